@@ -1,0 +1,1 @@
+"""The grid, and reading and writing GIS files."""

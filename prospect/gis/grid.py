@@ -1,0 +1,237 @@
+"""The one grid that every layer is brought onto, and true distances on it."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from typing import NamedTuple
+
+import numpy as np
+import shapely
+from affine import Affine
+from numpy.typing import ArrayLike
+from pyproj import CRS, Geod, Transformer
+from pyproj.crs import ProjectedCRS
+from pyproj.crs.coordinate_operation import AzimuthalEquidistantConversion
+
+TILE = 1024  # evidence is computed and kept in tiles of this side
+STEP = 16  # coordinates are transformed exactly every STEP cells and interpolated between
+TRUE_SCALE = 0.01  # a projection within 1% of true scale is measured in its own coordinates
+
+Bounds = tuple[float, float, float, float]
+Coordinates = tuple[np.ndarray, np.ndarray]
+
+
+class Window(NamedTuple):
+    """A rectangle of cells. It may reach beyond its grid."""
+
+    row: int
+    col: int
+    height: int
+    width: int
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.height, self.width
+
+    def padded(self, cells: int) -> Window:
+        return Window(self.row - cells, self.col - cells, self.height + 2 * cells, self.width + 2 * cells)
+
+    def overlap(self, other: Window) -> Window | None:
+        row, col = max(self.row, other.row), max(self.col, other.col)
+        height = min(self.row + self.height, other.row + other.height) - row
+        width = min(self.col + self.width, other.col + other.width) - col
+        return Window(row, col, height, width) if height > 0 and width > 0 else None
+
+    def within(self, outer: Window) -> tuple[slice, slice]:
+        """Where this window lies in an array that holds `outer`."""
+        row, col = self.row - outer.row, self.col - outer.col
+        return slice(row, row + self.height), slice(col, col + self.width)
+
+    def split(self, height: int, width: int) -> Iterator[Window]:
+        for row in range(0, self.height, height):
+            for col in range(0, self.width, width):
+                size = min(height, self.height - row), min(width, self.width - col)
+                yield Window(self.row + row, self.col + col, *size)
+
+    def snapped(self, step: int) -> Window:
+        """The smallest window on multiples of `step` that holds this one."""
+        row, col = self.row // step * step, self.col // step * step
+        height, width = self.row + self.height - row, self.col + self.width - col
+        return Window(row, col, -(-height // step) * step, -(-width // step) * step)
+
+
+@lru_cache(maxsize=64)
+def _transformer(source: str, target: str) -> Transformer:
+    return Transformer.from_crs(source, target, always_xy=True)
+
+
+def reproject(x: ArrayLike, y: ArrayLike, source: CRS, target: CRS) -> Coordinates:
+    if source.srs != target.srs:
+        x, y = _transformer(source.srs, target.srs).transform(x, y)
+    return np.asarray(x, float), np.asarray(y, float)
+
+
+def near_longitude(longitude: np.ndarray, centre: float) -> np.ndarray:
+    """The same meridians, named within half a turn of `centre`, so 181° stays next to 179°."""
+    with np.errstate(invalid="ignore"):
+        return longitude - 360 * np.round((longitude - centre) / 360)
+
+
+@dataclass(frozen=True)
+class Grid:
+    """Cells in a CRS. Lengths and areas come from its *plane*: flat coordinates in true metres."""
+
+    crs: CRS
+    transform: Affine
+    height: int
+    width: int
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.height, self.width
+
+    @property
+    def whole(self) -> Window:
+        return Window(0, 0, self.height, self.width)
+
+    @property
+    def bounds(self) -> Bounds:
+        x, y = self.xy([0, 0, self.height, self.height], [0, self.width, 0, self.width])
+        return float(x.min()), float(y.min()), float(x.max()), float(y.max())
+
+    def tiles(self, side: int = TILE) -> list[Window]:
+        return list(self.whole.split(side, side))
+
+    def part(self, window: Window) -> Grid:
+        return Grid(self.crs, self.transform @ Affine.translation(window.col, window.row), *window.shape)
+
+    def coarser(self, factor: int) -> Grid:
+        shape = -(-self.height // factor), -(-self.width // factor)
+        return Grid(self.crs, self.transform @ Affine.scale(factor), *shape)
+
+    def xy(self, rows: ArrayLike, cols: ArrayLike) -> Coordinates:
+        """CRS coordinates of fractional positions; a cell's centre is at (row + 0.5, col + 0.5)."""
+        t, rows, cols = self.transform, np.asarray(rows, float), np.asarray(cols, float)
+        return t.a * cols + t.b * rows + t.c, t.d * cols + t.e * rows + t.f
+
+    def rowcol(self, x: ArrayLike, y: ArrayLike) -> Coordinates:
+        """The inverse of `xy`."""
+        t = self.transform
+        x, y = np.asarray(x, float) - t.c, np.asarray(y, float) - t.f
+        if t.b == t.d == 0:
+            return y / t.e, x / t.a
+        return (t.a * y - t.d * x) / t.determinant, (t.e * x - t.b * y) / t.determinant
+
+    @cached_property
+    def centre(self) -> tuple[float, float]:
+        x, y = self.xy(self.height / 2, self.width / 2)
+        return float(x), float(y)
+
+    def receive(self, x: ArrayLike, y: ArrayLike, crs: CRS) -> Coordinates:
+        """Coordinates of another CRS in this grid's, on its side of the antimeridian."""
+        x, y = reproject(x, y, crs, self.crs)
+        return (near_longitude(x, self.centre[0]) if self.crs.is_geographic else x), y
+
+    def outline(self, crs: CRS | None = None) -> Coordinates:
+        """Points around the grid's edge, in `crs` or its own."""
+        along, ones = np.linspace(0, 1, 33), np.ones(33)
+        rows = np.r_[0 * ones, along, ones, along[::-1]] * self.height
+        cols = np.r_[along, ones, along[::-1], 0 * ones] * self.width
+        return reproject(*self.xy(rows, cols), self.crs, crs or self.crs)
+
+    def lattice(self, window: Window) -> Coordinates:
+        """CRS coordinates of every STEP-th cell centre of `window.snapped(STEP)`, and one more each way."""
+        frame = window.snapped(STEP)
+        rows = frame.row + np.arange(0, frame.height + 1, STEP) + 0.5
+        cols = frame.col + np.arange(0, frame.width + 1, STEP) + 0.5
+        return self.xy(rows[:, None], cols[None, :])
+
+    @cached_property
+    def _local_projection(self) -> CRS | None:
+        """A projection centred on the grid, where the grid's own is in degrees or far from true scale."""
+        earth = self.crs.geodetic_crs
+        if earth is None or (self.crs.is_projected and self._scale_error(earth) < TRUE_SCALE):
+            return None
+        longitude, latitude = map(float, reproject(*self.centre, self.crs, earth))
+        conversion = AzimuthalEquidistantConversion(latitude, float(near_longitude(np.array(longitude), 0)))
+        return ProjectedCRS(conversion, geodetic_crs=earth.to_2d())
+
+    def _scale_error(self, earth: CRS) -> float:
+        x, y = (np.tile(values[::16], 2) for values in self.outline())
+        step = 100 / self._metres_per_unit
+        east = np.repeat([step, 0], len(x) // 2)
+        start, end = reproject(x, y, self.crs, earth), reproject(x + east, y + step - east, self.crs, earth)
+        degrees = math.degrees(earth.axis_info[0].unit_conversion_factor)
+        metres = Geod(ellps="WGS84").inv(*(degrees * angle for angle in (*start, *end)))[2]
+        return float(np.abs(metres / 100 - 1).max())
+
+    @cached_property
+    def _metres_per_unit(self) -> float:
+        return self.crs.axis_info[0].unit_conversion_factor
+
+    def to_plane(self, x: ArrayLike, y: ArrayLike) -> Coordinates:
+        if self._local_projection is not None:
+            return reproject(x, y, self.crs, self._local_projection)
+        return np.asarray(x, float) * self._metres_per_unit, np.asarray(y, float) * self._metres_per_unit
+
+    def from_plane(self, x: ArrayLike, y: ArrayLike) -> Coordinates:
+        if self._local_projection is not None:
+            return self.receive(x, y, self._local_projection)
+        return np.asarray(x, float) / self._metres_per_unit, np.asarray(y, float) / self._metres_per_unit
+
+    def flatten(self, geometries: ArrayLike) -> np.ndarray:
+        """Geometries moved from the grid's CRS to its plane, ready to be measured in metres."""
+        return shapely.transform(np.asarray(geometries), self.to_plane, interleaved=False)
+
+    def plane_centres(self, rows: np.ndarray, cols: np.ndarray) -> np.ndarray:
+        """(n, 2) plane coordinates of whole cells."""
+        return np.column_stack(self.to_plane(*self.xy(rows + 0.5, cols + 0.5)))
+
+    def cell_sides(self, rows: ArrayLike, cols: ArrayLike) -> Coordinates:
+        """Height and width in metres of the cells at these positions."""
+        rows, cols = np.asarray(rows, float), np.asarray(cols, float)
+        here = np.array(self.to_plane(*self.xy(rows, cols)))
+        below = np.array(self.to_plane(*self.xy(rows + 1, cols)))
+        beside = np.array(self.to_plane(*self.xy(rows, cols + 1)))
+        return np.hypot(*(below - here)), np.hypot(*(beside - here))
+
+    @cached_property
+    def cell_size(self) -> tuple[float, float]:
+        """Height and width in metres of the central cell."""
+        height, width = self.cell_sides(self.height / 2, self.width / 2)
+        return float(height), float(width)
+
+    @property
+    def cell_metres(self) -> float:
+        """The side of a square as large as the central cell."""
+        return math.sqrt(math.prod(self.cell_size))
+
+    def north_up(self) -> Grid:
+        """The same cells with north at the top or, if they are rotated, cells as large that cover them."""
+        t = self.transform
+        if t.b == t.d == 0 and t.a > 0 > t.e:
+            return self
+        return grid_over(self.crs, self.bounds, math.hypot(t.a, t.d), math.hypot(t.b, t.e))
+
+
+def grid_over(crs: CRS, bounds: Bounds, cell_width: float, cell_height: float) -> Grid:
+    """The north-up grid that starts at the north-west corner of `bounds` and covers them."""
+    west, south, east, north = bounds
+    height, width = (
+        max(1, math.ceil(cells - 1e-6))
+        for cells in ((north - south) / cell_height, (east - west) / cell_width)
+    )
+    return Grid(crs, Affine(cell_width, 0, west, 0, -cell_height, north), height, width)
+
+
+def describe_extent(bounds: Bounds, crs: CRS) -> str:
+    west, south, east, north = (f"{value:.8g}" for value in bounds)
+    return f"x {west} to {east}, y {south} to {north} ({crs_label(crs)})"
+
+
+def crs_label(crs: CRS) -> str:
+    identifier = crs.to_json_dict().get("id")
+    return f"{identifier['authority']}:{identifier['code']}" if identifier else crs.name

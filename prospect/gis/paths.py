@@ -1,0 +1,40 @@
+"""Where inputs are: local files, globs, URLs and GDAL's own dataset names."""
+
+import glob
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+from prospect.errors import InputError, suggestion
+
+_SUBDATASET = re.compile(r'(?P<driver>[A-Za-z]\w+:")(?P<file>[^"]+)(?P<variable>":.+)')
+
+
+def is_local(path: str) -> bool:
+    """Whether the operating system, and not only GDAL, knows this name."""
+    return not ("://" in path or path.startswith("/vsi") or _SUBDATASET.fullmatch(path))
+
+
+def anchored(path: str, folder: Path) -> str:
+    """A recipe's path made absolute. Windows separators work everywhere."""
+    if parts := _SUBDATASET.fullmatch(path):
+        return parts["driver"] + anchored(parts["file"], folder) + parts["variable"]
+    return str(folder / Path(path.replace("\\", "/")).expanduser()) if is_local(path) else path
+
+
+def expand(paths: str | Sequence[str]) -> list[str]:
+    """The files that a path, a glob or a list of them names, in a fixed order."""
+    return [found for path in ([paths] if isinstance(paths, str) else paths) for found in _matches(path)]
+
+
+def _matches(path: str) -> list[str]:
+    if not is_local(path) or Path(path).exists():
+        return [path]
+    # Folders that exist are taken literally: "Survey [2024]" is a name, not a pattern.
+    folder = next(parent for parent in Path(path).absolute().parents if parent.is_dir())
+    pattern = str(Path(path).absolute().relative_to(folder))
+    if found := sorted(glob.glob(pattern, root_dir=folder, recursive=True)):  # noqa: PTH207
+        return [str(folder / name) for name in found]
+    names = sorted(entry.name for entry in folder.iterdir())
+    hint = suggestion(Path(pattern).parts[0], names) if names else f"{folder} is empty."
+    raise InputError(f"{path} does not exist. Paths in a recipe are relative to the recipe. {hint}")

@@ -1,0 +1,148 @@
+"""One raster file: its metadata, and its cells with every kind of missing value as NaN."""
+
+import threading
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+
+import numpy as np
+import rasterio
+from numpy.typing import DTypeLike
+from pyproj import CRS
+from rasterio.enums import ColorInterp, MaskFlags
+from rasterio.errors import NotGeoreferencedWarning, RasterioError
+
+from prospect.errors import InputError, without_credentials
+from prospect.gis.grid import Grid, Window
+
+UNDECLARED_FILLS = (-9999, -32767, -32768, -99999, -999999)
+HUGE = 1e30  # ±3.4e38 and its roundings, Surfer's 1.7e38, Geosoft's -1e32
+_OPEN_AT_ONCE = 32
+
+_thread = threading.local()
+
+
+@contextmanager
+def reading() -> Iterator[set[str]]:
+    """Keep files open on this thread, and collect what the user should be told about their cells.
+
+    An open file keeps its decoded blocks, so a striped file is decoded once for a row of tiles.
+    """
+    if hasattr(_thread, "datasets"):
+        yield _thread.notes
+        return
+    with rasterio.Env(GDAL_CACHEMAX=192 * 2**20, GDAL_PAM_ENABLED=True):
+        _thread.datasets, _thread.notes = {}, set()
+        try:
+            yield _thread.notes
+        finally:
+            for dataset in _thread.datasets.values():
+                dataset.close()
+            del _thread.datasets, _thread.notes
+
+
+@contextmanager
+def _opened(path: str) -> Iterator[rasterio.DatasetReader]:
+    with ExitStack() as stack:
+        stack.enter_context(reading())
+        datasets = _thread.datasets
+        try:
+            if path not in datasets:
+                if len(datasets) >= _OPEN_AT_ONCE:
+                    datasets.pop(next(iter(datasets))).close()
+                datasets[path] = rasterio.open(path)
+            yield datasets[path]
+        except RasterioError as error:
+            raise InputError(
+                f"{path} cannot be read as a raster ({error.__cause__ or error}). "
+                "If it is damaged or was cut short, copy or download it again."
+            ) from None
+
+
+@dataclass(frozen=True)
+class Band:
+    index: int  # from 1, as in GIS programs
+    description: str
+    unit: str
+    dtype: str
+    nodata: float | None
+    scale: float
+    offset: float
+
+
+@dataclass(frozen=True)
+class RasterFile:
+    path: str
+    grid: Grid
+    bands: tuple[Band, ...]  # without the alpha band
+    has_mask: bool
+    alpha: int | None
+    files: tuple[str, ...]  # everything GDAL reads for it, sidecars too
+
+    def read(self, window: Window, bands: Sequence[int], dtype: DTypeLike, raw: bool) -> np.ndarray:
+        """(bands, height, width) for a window inside the file. `raw` leaves out scale and offset."""
+        area = rasterio.windows.Window(window.col, window.row, window.width, window.height)
+        chosen = [self.bands[number - 1] for number in bands]
+        with _opened(self.path) as dataset:
+            stored = dataset.read([band.index for band in chosen], window=area)
+            with np.errstate(over="ignore"):
+                values = stored.astype(dtype, copy=False)
+            for band, before, after in zip(chosen, stored, values, strict=True):
+                self._blank_missing(band, before, after)
+                if not raw and (band.scale, band.offset) != (1, 0):
+                    after[:] = after * np.float64(band.scale) + band.offset
+            if self.alpha:
+                values[:, dataset.read(self.alpha, window=area) == 0] = np.nan
+            if self.has_mask:
+                values[:, dataset.read_masks(1, window=area) == 0] = np.nan
+        return values
+
+    def _blank_missing(self, band: Band, stored: np.ndarray, values: np.ndarray) -> None:
+        if band.nodata is not None and abs(band.nodata) < HUGE:
+            np.copyto(values, np.nan, where=stored == band.nodata)
+        if stored.dtype.kind == "u":
+            return
+        lowest, highest = np.fmin.reduce(values, axis=None), np.fmax.reduce(values, axis=None)
+        for fill in UNDECLARED_FILLS:
+            if lowest <= fill and (cells := values == fill).any():
+                values[cells] = np.nan
+                self._note_fill(str(fill))
+        if lowest <= -HUGE or highest >= HUGE:
+            values[np.abs(values) >= HUGE] = np.nan
+            if band.nodata is None or not abs(band.nodata) >= HUGE:
+                self._note_fill("values beyond ±1e30")
+
+    def _note_fill(self, fill: str) -> None:
+        note = f"{self.path} holds {fill} without declaring it as nodata; those cells are treated as missing."
+        _thread.notes.add(without_credentials(note))
+
+
+def open_file(path: str, crs: str | None = None) -> RasterFile:
+    """Read a raster's metadata. `crs` stands in when the file has none."""
+    with warnings.catch_warnings(action="ignore", category=NotGeoreferencedWarning), _opened(path) as dataset:
+        if dataset.count == 0:
+            raise InputError(
+                f"{path} holds several rasters. Set `path` to one of: {', '.join(dataset.subdatasets)}"
+            )
+        if dataset.transform.is_identity or dataset.transform.is_degenerate:
+            raise InputError(
+                f"{path} is not georeferenced. Georeference it in a GIS and save it as a GeoTIFF."
+            )
+        if not dataset.crs and crs is None:
+            raise InputError(
+                f'{path} has no CRS. Give it one with the `crs` key, such as crs = "EPSG:32750".'
+            )
+        system = CRS(dataset.crs.to_wkt(version="WKT2_2019") if dataset.crs else crs)
+        colours = dataset.colorinterp
+        alpha = dataset.count if dataset.count > 1 and colours[-1] == ColorInterp.alpha else None
+        described = zip(dataset.indexes, dataset.descriptions, dataset.units, dataset.dtypes, strict=True)
+        scaling = zip(dataset.nodatavals, dataset.scales, dataset.offsets, strict=True)
+        bands = tuple(
+            Band(index, description or "", unit or "", dtype, *numbers)
+            for (index, description, unit, dtype), numbers in zip(described, scaling, strict=True)
+            if index != alpha
+        )
+        has_mask = dataset.mask_flag_enums[0] == [MaskFlags.per_dataset]
+        grid = Grid(system, dataset.transform, *dataset.shape)
+        return RasterFile(path, grid, bands, has_mask, alpha, tuple(dataset.files))

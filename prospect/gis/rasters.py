@@ -1,0 +1,215 @@
+"""Rasters and mosaics, read onto any grid one window at a time."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import shapely
+from numpy.typing import DTypeLike
+
+from prospect.errors import InputError
+from prospect.gis.grid import STEP, Grid, Window, describe_extent, near_longitude, reproject
+from prospect.gis.paths import expand
+from prospect.gis.raster_file import Band, RasterFile, open_file, reading
+from prospect.gis.resample import AVERAGE, BILINEAR, NEAREST, fill_from
+
+_SOURCE_CELLS = 2**23  # the most held at once when a fine raster is averaged onto a coarse grid
+
+
+def _offset(inner: Grid, outer: Grid) -> Window | None:
+    """Where `inner` lies on `outer`, if the two have the same cells."""
+    rows, cols = np.array([0, 0, inner.height]), np.array([0, inner.width, 0])
+    found = np.array(outer.rowcol(*inner.xy(rows, cols))) - [rows, cols]
+    corner = np.round(found[:, 0])
+    if np.abs(found - corner[:, None]).max() > 1e-3 or not inner.crs.equals(
+        outer.crs, ignore_axis_order=True
+    ):
+        return None
+    return Window(int(corner[0]), int(corner[1]), *inner.shape)
+
+
+@dataclass(frozen=True)
+class _Request:
+    bands: Sequence[int]
+    dtype: DTypeLike
+    classes: bool
+    raw: bool
+
+    def empty(self, window: Window) -> np.ndarray:
+        return np.full((len(self.bands), *window.shape), np.nan, self.dtype)
+
+
+@dataclass(frozen=True)
+class _Sheet:
+    """Files that share one lattice of cells. They are joined before resampling, so leave no seam."""
+
+    grid: Grid
+    placed: list[tuple[Window, RasterFile]]
+
+    @property
+    def extent(self) -> Window:
+        top, left = (min(place[axis] for place, _ in self.placed) for axis in (0, 1))
+        bottom, right = (max(place[axis] + place[axis + 2] for place, _ in self.placed) for axis in (0, 1))
+        return Window(top, left, bottom - top, right - left)
+
+    def read(self, window: Window, request: _Request) -> np.ndarray:
+        values = None
+        for place, file in self.placed:
+            if part := window.overlap(place):
+                inside = Window(part.row - place.row, part.col - place.col, *part.shape)
+                piece = file.read(inside, request.bands, request.dtype, request.raw)
+                if values is None and part == window:
+                    values = piece
+                    continue
+                values = request.empty(window) if values is None else values
+                target = values[:, *part.within(window)]
+                np.copyto(target, piece, where=np.isnan(target))
+        return request.empty(window) if values is None else values
+
+    def onto(self, grid: Grid, window: Window, request: _Request) -> np.ndarray:
+        if place := _offset(grid, self.grid):
+            return self.read(Window(window.row + place.row, window.col + place.col, *window.shape), request)
+        values = request.empty(window)
+        for turn in (0, -360, 360) if self.grid.crs.is_geographic else (0,):
+            self._resample(grid, window, request, turn, values)
+        return values
+
+    def _positions(self, grid: Grid, x: np.ndarray, y: np.ndarray, turn: int = 0) -> tuple[np.ndarray, ...]:
+        x, y = reproject(x, y, grid.crs, self.grid.crs)
+        if self.grid.crs.is_geographic:
+            x = near_longitude(x, float(reproject(*grid.centre, grid.crs, self.grid.crs)[0])) + turn
+        with np.errstate(invalid="ignore"):
+            return self.grid.rowcol(x, y)
+
+    def _reach(self, grid: Grid) -> tuple[float, float]:
+        """Half the grid's central cell, in this sheet's rows and columns."""
+        corners = grid.xy(grid.height / 2 + np.array([0, 1, 0]), grid.width / 2 + np.array([0, 0, 1]))
+        rows, cols = (math.hypot(*(at[1:] - at[0])) / 2 for at in self._positions(grid, *corners))
+        return (rows, cols) if math.isfinite(rows + cols) else (0.5, 0.5)
+
+    def _resample(self, grid: Grid, window: Window, request: _Request, turn: int, out: np.ndarray) -> None:
+        rows, cols = self._positions(grid, *grid.lattice(window), turn)
+        known = np.isfinite(rows + cols)
+        if not known.any():
+            return
+        reach = self._reach(grid)
+        method = NEAREST if request.classes else AVERAGE if max(reach) > 0.75 else BILINEAR
+        margin = math.ceil(max(reach)) + 2
+        top, left = math.floor(rows[known].min()), math.floor(cols[known].min())
+        span = Window(
+            top, left, math.ceil(rows[known].max()) - top + 1, math.ceil(cols[known].max()) - left + 1
+        )
+        if not (needed := span.overlap(self.extent.padded(margin))):
+            return
+        needed, frame = needed.padded(margin), window.snapped(STEP)
+        if math.prod(needed.shape) * len(request.bands) > _SOURCE_CELLS and max(window.shape) > STEP:
+            for part in window.split(-(-window.height // 2), -(-window.width // 2)):
+                self._resample(grid, part, request, turn, out[:, *part.within(window)])
+            return
+        skip = window.row - frame.row, window.col - frame.col
+        for source, target in zip(self.read(needed, request), out, strict=True):
+            filled = np.ascontiguousarray(target)
+            fill_from(source, (needed.row, needed.col), (rows, cols), skip, method, reach, filled)
+            target[:] = filled
+
+
+@dataclass(frozen=True)
+class Raster:
+    """One file or a mosaic. Where files overlap, the first with a value wins."""
+
+    files: tuple[RasterFile, ...]
+    sheets: tuple[_Sheet, ...]
+
+    @property
+    def bands(self) -> tuple[Band, ...]:
+        return self.files[0].bands
+
+    @property
+    def name(self) -> str:
+        others = len(self.files) - 1
+        return self.files[0].path + (f" (and {others} more)" if others else "")
+
+    @property
+    def grid(self) -> Grid:
+        """The first file's cells, north up, extended to cover every file."""
+        first = self.sheets[0]
+        base = first.grid.part(first.extent).north_up()
+        if len(self.sheets) == 1:
+            return base
+        edges = [base.rowcol(*base.receive(*file.grid.outline(), file.grid.crs)) for file in self.files]
+        rows, cols = np.concatenate(edges, axis=1).round(3)
+        top, left = math.floor(rows.min()), math.floor(cols.min())
+        return base.part(Window(top, left, math.ceil(rows.max()) - top, math.ceil(cols.max()) - left))
+
+    def coverage(self, grid: Grid) -> float:
+        """The share of the grid that lies within the files' extents, from metadata alone."""
+        inside = shapely.box(0, 0, grid.width, grid.height)
+        parts = []
+        for file in self.files:
+            x, y = grid.outline(file.grid.crs)
+            if file.grid.crs.is_geographic:
+                x = near_longitude(x, file.grid.centre[0])
+            with np.errstate(invalid="ignore"):
+                rows, cols = file.grid.rowcol(x, y)
+                # A continental raster's own outline may not survive the trip into a local CRS.
+                if ((rows >= 0) & (rows <= file.grid.height) & (cols >= 0) & (cols <= file.grid.width)).all():
+                    return 1.0
+                edge = np.column_stack(grid.rowcol(*grid.receive(*file.grid.outline(), file.grid.crs))[::-1])
+            edge = edge[np.isfinite(edge).all(axis=1)]
+            parts.append(shapely.convex_hull(shapely.multipoints(edge)))
+        return shapely.union_all(parts).intersection(inside).area / inside.area
+
+    def require_overlap(self, grid: Grid) -> None:
+        if self.coverage(grid) == 0:
+            own = self.files[0].grid
+            raise InputError(
+                f"{self.name} does not overlap the grid. It covers {describe_extent(own.bounds, own.crs)}; "
+                f"the grid covers {describe_extent(grid.bounds, grid.crs)}. "
+                "Check that it is the right file and that its CRS (the UTM zone, say) is right."
+            )
+
+    def read(
+        self,
+        grid: Grid,
+        window: Window,
+        bands: Sequence[int] | None = None,
+        *,
+        classes: bool = False,
+        raw: bool = False,
+    ) -> np.ndarray:
+        """(bands, height, width) float32 for any window of any grid, with NaN where there is no data.
+
+        Values are interpolated, or averaged where the grid is coarser. With `classes` they come from
+        the nearest cell, as float64 so that long codes stay distinct. `raw` leaves out the file's own
+        scale and offset. Bands count from 1.
+        """
+        numbers = bands or range(1, len(self.bands) + 1)
+        request = _Request(numbers, np.float64 if classes else np.float32, classes, raw)
+        with reading():
+            values = self.sheets[0].onto(grid, window, request)
+            for sheet in self.sheets[1:]:
+                np.copyto(values, sheet.onto(grid, window, request), where=np.isnan(values))
+        return values
+
+
+def open_raster(paths: str | Sequence[str], crs: str | None = None) -> Raster:
+    """Open a path, a glob or a list of them. Only metadata is read."""
+    with reading():
+        files = tuple(open_file(path, crs) for path in expand(paths))
+    sheets: list[_Sheet] = []
+    for file in files:
+        if len(file.bands) != len(files[0].bands):
+            raise InputError(
+                f"{file.path} has {len(file.bands)} bands but {files[0].path} has {len(files[0].bands)}. "
+                "The tiles of a mosaic need the same bands; give other files their own layer."
+            )
+        for sheet in sheets:
+            if place := _offset(file.grid, sheet.grid):
+                sheet.placed.append((place, file))
+                break
+        else:
+            sheets.append(_Sheet(file.grid, [(file.grid.whole, file)]))
+    return Raster(files, tuple(sheets))

@@ -1,0 +1,1 @@
+"""From evidence and deposits to a validated model."""

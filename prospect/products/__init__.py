@@ -1,0 +1,1 @@
+"""What a run hands over: maps, targets, GIS styles and the report."""
