@@ -38,3 +38,29 @@ def _matches(path: str) -> list[str]:
     names = sorted(entry.name for entry in folder.iterdir())
     hint = suggestion(Path(pattern).parts[0], names) if names else f"{folder} is empty."
     raise InputError(f"{path} does not exist. Paths in a recipe are relative to the recipe. {hint}")
+
+
+def suffix(path: str) -> str:
+    """The file's extension in lower case, without a URL's query."""
+    return Path(path if is_local(path) else path.partition("?")[0]).suffix.lower()
+
+
+def read_bytes(path: str) -> bytes:
+    """The whole of a small file, from disk or over HTTP."""
+    try:
+        if path.startswith(("http://", "https://")):
+            import requests
+
+            response = requests.get(path, timeout=60)
+            response.raise_for_status()
+            return response.content
+        if not is_local(path):
+            raise InputError(
+                f"{path}: tables are read from disk or over HTTP. Download it, or use its https URL."
+            )
+        return Path(path).read_bytes()
+    except OSError as error:
+        cause = error.strerror or getattr(getattr(error, "response", None), "reason", "no connection")
+        raise InputError(
+            f"{path} cannot be read ({cause}). Check the path, and close it in other programs."
+        ) from None

@@ -1,0 +1,58 @@
+"""Why an input misses the grid."""
+
+import numpy as np
+from pyproj import CRS
+from pyproj.exceptions import ProjError
+
+from prospect.gis.grid import Bounds, Grid, crs_label, describe_extent
+
+
+def explain_miss(path: str, bounds: Bounds, crs: CRS, points: np.ndarray, grid: Grid) -> str:
+    """Both extents and the likely cause. `points` are (n, 2) places of the input, in its own `crs`."""
+    extents = (
+        f"It covers {describe_extent(bounds, crs)}; the grid covers {describe_extent(grid.bounds, grid.crs)}."
+    )
+    return f"{path} does not overlap the grid. {extents} {_likely_cause(*points.T, crs, grid)}"
+
+
+def _lands(x: np.ndarray, y: np.ndarray, crs: CRS, grid: Grid) -> bool:
+    try:
+        with np.errstate(invalid="ignore"):
+            rows, cols = grid.rowcol(*grid.receive(x, y, crs))
+    except ProjError:
+        return False
+    return bool(((rows >= 0) & (rows <= grid.height) & (cols >= 0) & (cols <= grid.width)).any())
+
+
+def _likely_cause(x: np.ndarray, y: np.ndarray, crs: CRS, grid: Grid) -> str:
+    like_degrees = np.median(np.abs(x)) <= 360 and np.median(np.abs(y)) <= 360
+    if _lands(y, x, crs, grid):
+        axes = "Longitude and latitude" if crs.is_geographic else "Easting and northing"
+        return f"{axes} look swapped: exchange `x` and `y`."
+    if like_degrees and not crs.is_geographic:
+        return f'Its coordinates look like degrees, but {crs_label(crs)} is not. Try crs = "EPSG:4326".'
+    if like_degrees:
+        if any(_lands(east * x, north * y, crs, grid) for east, north in ((1, -1), (-1, 1), (-1, -1))):
+            return "A minus sign looks lost: southern latitudes and western longitudes are negative."
+        return "Check that it is the right file and that its CRS is right."
+    cause = (
+        "Its coordinates look like metres, but its CRS is in degrees"
+        if crs.is_geographic
+        else "Its CRS or UTM zone looks wrong"
+    )
+    for candidate in (grid.crs, *_utm_zones(grid)):
+        if _lands(x, y, candidate, grid):
+            return f"{cause}: it would fit in {crs_label(candidate)} ({candidate.name})."
+    return (
+        f"{cause}."
+        if crs.is_geographic
+        else "Check that it is the right file and that its CRS (the UTM zone, say) is right."
+    )
+
+
+def _utm_zones(grid: Grid) -> list[CRS]:
+    if grid.crs.geodetic_crs is None:
+        return []
+    longitudes = grid.outline(CRS("OGC:CRS84"))[0]
+    zones = {int((longitude + 180) // 6) % 60 + 1 for longitude in longitudes[np.isfinite(longitudes)]}
+    return [CRS(hemisphere + zone) for zone in sorted(zones) for hemisphere in (32600, 32700)]
