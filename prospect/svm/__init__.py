@@ -1,0 +1,1 @@
+"""Support vector machines: kernels, solvers, scoring, tuning and estimators."""

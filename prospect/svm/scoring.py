@@ -1,0 +1,61 @@
+"""Decision values of a fitted model, for millions of cells."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from prospect.svm import microkernel
+from prospect.svm.kernels import Kernel
+
+_ROWS_AT_A_TIME = 3840  # transposed while they are still in cache
+
+
+@dataclass(frozen=True, eq=False)
+class Expansion:
+    """k functions of the form Σ weight · kernel(centre, x) + bias that share their centres.
+
+    Scoring releases the GIL and uses one thread. On one machine a cell's score is the same to the
+    last bit wherever the cell lies in the array. A cell with a NaN feature scores NaN.
+    """
+
+    kernel: Kernel
+    centres: np.ndarray  # (m, d)
+    weights: np.ndarray  # (m, k)
+    bias: np.ndarray  # (k,)
+
+    def __post_init__(self) -> None:
+        shapes = np.shape(self.centres), np.shape(self.weights), np.shape(self.bias)
+        if [len(shape) for shape in shapes] != [2, 2, 1] or shapes[1] != (shapes[0][0], shapes[2][0]):
+            raise ValueError(f"Expected centres (m, d), weights (m, k) and bias (k,), got {shapes}.")
+
+    def score_columns(self, features: np.ndarray) -> np.ndarray:
+        """Feature-major (d, n) in, float32 (k, n) out."""
+        out = np.empty((len(self.bias), features.shape[-1]), np.float32)
+        out[:] = self.bias[:, None]
+        for term, weights in self._packed:
+            microkernel.add_weighted_sums(term, weights, features, out)
+        return out
+
+    def score(self, rows: np.ndarray) -> np.ndarray:
+        """(n, d) in, float32 (n, k) out."""
+        out = np.empty((len(rows), len(self.bias)), np.float32)
+        for first in range(0, len(rows), _ROWS_AT_A_TIME):
+            part = slice(first, first + _ROWS_AT_A_TIME)
+            out[part] = self.score_columns(rows[part].T).T
+        return out
+
+    @cached_property
+    def _packed(self) -> list[tuple[microkernel.Term, np.ndarray]]:
+        centres, weights = self.centres, self.weights
+        if self.kernel.name == "linear":  # each function is a single plane
+            centres, weights = np.einsum("mk,md->kd", weights, centres, dtype=float), np.eye(len(self.bias))
+        return [
+            (term, microkernel.pack_weights(share * weights)) for share, term in self.kernel.terms(centres)
+        ]
+
+
+def nearest_squared_distance(centres: np.ndarray, features: np.ndarray) -> np.ndarray:
+    """For feature-major cells (d, n), the float32 squared distance to the nearest of `centres` (m, d)."""
+    term = microkernel.pack(microkernel.NEAREST, centres, np.zeros(centres.shape[1]), 1.0)
+    return microkernel.nearest(term, features)

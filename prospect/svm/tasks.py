@@ -1,0 +1,39 @@
+"""How targets become duals, and how decision values become predictions.
+
+Many classes are split one against one. In each pair the later class is the positive one.
+"""
+
+import numpy as np
+
+from prospect.errors import InputError
+from prospect.svm.solver import Duals
+
+_MOST_PAIR_ROWS = 30_000_000
+
+
+def pair_signs(labels: np.ndarray, classes: int) -> np.ndarray:
+    """(pairs, rows): +1 or -1 for the rows of each pair's two classes, 0 for the rest."""
+    if classes * (classes - 1) // 2 * len(labels) > _MOST_PAIR_ROWS:
+        raise InputError(
+            f"{classes} classes on {len(labels)} rows are too many: pairs of classes × rows may not exceed "
+            f"{_MOST_PAIR_ROWS:,}. Merge classes or use fewer rows."
+        )
+    first, second = np.triu_indices(classes, 1)
+    return (labels == second[:, None]).astype(np.float64) - (labels == first[:, None])
+
+
+def duals_for(targets: np.ndarray, boxes: np.ndarray, regression: bool) -> Duals:
+    """One problem for each row of `boxes` (folds) and, within it, each row of `targets` (pairs)."""
+    tiled, box = np.tile(targets, (len(boxes), 1)), np.repeat(boxes, len(targets), axis=0)
+    return Duals(tiled, -box, box) if regression else Duals.classification(tiled, box)
+
+
+def class_scores(decision: np.ndarray, classes: int) -> np.ndarray:
+    """Pairwise values (pairs, n) as votes (classes, n). The values add under a third of a vote, to break ties."""
+    votes, lead = np.zeros((2, classes, decision.shape[1]))
+    for values, first, second in zip(decision, *np.triu_indices(classes, 1), strict=True):
+        votes[first] += values <= 0
+        votes[second] += values > 0
+        lead[first] -= values
+        lead[second] += values
+    return votes + lead / (3 * (np.abs(lead) + 1))
