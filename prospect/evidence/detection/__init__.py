@@ -1,0 +1,1 @@
+"""Lineaments and rings, found in any single-band image."""

@@ -1,0 +1,170 @@
+"""An image cut into overlapping patches of square cells, at any scale."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from affine import Affine
+from numba import njit
+
+from prospect.gis.grid import TILE, Coordinates, Grid, Window
+
+Image = Callable[[Window], np.ndarray]  # float32 with NaN for missing, for any window of its grid
+
+_SQUARE = 0.01  # cells this close to square are left as they are
+_COMPLETE = 0.9  # the mean of an emptier block is off centre, which draws a step along a data edge
+_SMALLEST = 24  # cells; a narrower patch is all edge
+
+
+@dataclass(frozen=True)
+class Piece:
+    """A tile of the grid after its cells are averaged in blocks."""
+
+    block: tuple[int, int]
+    tile: Window
+
+
+@dataclass(frozen=True)
+class Patch:
+    """A piece and its halo. Whole-number positions are the centres of its cells."""
+
+    values: np.ndarray
+    cell: float  # metres
+    blocks: Grid
+    tile: Window
+    to_blocks: Affine
+
+    def owns(self, rows: np.ndarray, cols: np.ndarray, margin: float = 0) -> np.ndarray:
+        """Which positions lie in the piece's own tile, not its halo."""
+        cols, rows = self.to_blocks @ (cols, rows)
+        tile = self.tile
+        down, across = rows - tile.row - tile.height / 2, cols - tile.col - tile.width / 2
+        return (abs(down) <= tile.height / 2 + margin) & (abs(across) <= tile.width / 2 + margin)
+
+    def xy(self, rows: np.ndarray, cols: np.ndarray) -> Coordinates:
+        cols, rows = self.to_blocks @ (cols, rows)
+        return self.blocks.xy(rows, cols)
+
+
+def finest_cell(grid: Grid) -> float:
+    """The side in metres of the smallest square cell that the grid resolves."""
+    return max(grid.cell_size)
+
+
+def pieces_at(grid: Grid, scale: int) -> list[Piece]:
+    """Tiles that cover the grid with cells about `scale` times the finest."""
+    rows, cols = (round(scale * finest_cell(grid) / side) for side in grid.cell_size)
+    whole = Window(0, 0, grid.height // rows, grid.width // cols)
+    return [Piece((rows, cols), tile) for tile in whole.split(TILE, TILE) if min(whole.shape) >= _SMALLEST]
+
+
+def read_patch(image: Image, grid: Grid, piece: Piece, halo: int) -> Patch:
+    rows, cols = piece.block
+    blocks = Grid(
+        grid.crs, grid.transform @ Affine.scale(cols, rows), grid.height // rows, grid.width // cols
+    )
+    cell, squaring = _squaring(blocks, piece.tile)
+    stretch = min(max(squaring.a + abs(squaring.b), squaring.e), 4)
+    window = piece.tile.padded(math.ceil(halo * stretch)).overlap(blocks.whole) or piece.tile
+    values = _read_blocks(image, window, piece.block)
+    _fill_pinholes(values)
+    if not squaring.almost_equals(Affine.identity(), _SQUARE):
+        lean = squaring.b / squaring.e * window.height
+        squaring = Affine.translation(-max(lean, 0), 0) @ squaring
+        shape = int(window.height / squaring.e), int((window.width + abs(lean)) / squaring.a)
+        values = _resample(values, np.empty(shape, np.float32), squaring[:6])
+    else:
+        squaring = Affine.identity()
+    to_blocks = Affine.translation(window.col + 0.5, window.row + 0.5) @ squaring
+    return Patch(values, cell, blocks, piece.tile, to_blocks)
+
+
+def _squaring(grid: Grid, tile: Window) -> tuple[float, Affine]:
+    """The side of true squares at the tile's centre, and the map from them to the grid's cells."""
+    row, col = tile.row + tile.height / 2, tile.col + tile.width / 2
+    corners = np.array(grid.to_plane(*grid.xy(row + np.array([0, 0, 1]), col + np.array([0, 1, 0]))))
+    sides = corners[:, 1:] - corners[:, :1]
+    metres = np.linalg.cholesky(sides.T @ sides).T
+    cell = float(metres.diagonal().max())
+    (a, b), (_, e) = np.linalg.inv(metres / cell)
+    return cell, Affine(a, b, 0, 0, e, 0)
+
+
+def _read_blocks(image: Image, window: Window, block: tuple[int, int]) -> np.ndarray:
+    rows, cols = block
+    values = np.empty(window.shape, np.float32)
+    for part in window.split(max(1, 2 * TILE // rows), max(1, 2 * TILE // cols)):
+        cells = image(Window(part.row * rows, part.col * cols, part.height * rows, part.width * cols))
+        cells = np.array(cells, np.float32, order="C")
+        _blank_fill(cells)
+        values[part.within(window)] = cells if block == (1, 1) else block_means(cells, rows, cols, _COMPLETE)
+    return values
+
+
+def _blank_fill(cells: np.ndarray) -> None:
+    """Areas of exact zeros are a scene's collar or the sea, whose outline is a data edge."""
+    zero = cells == 0
+    if zero.any():
+        tall = zero[:-2] & zero[1:-1] & zero[2:]
+        flat = tall[:, :-2] & tall[:, 1:-1] & tall[:, 2:]
+        for row, col in np.ndindex(3, 3):
+            cells[row : row + flat.shape[0], col : col + flat.shape[1]][flat] = np.nan
+
+
+@njit(cache=True, nogil=True, error_model="numpy")
+def block_means(cells: np.ndarray, rows: int, cols: int, complete: float) -> np.ndarray:
+    """Means of whole blocks; NaN where less than the share `complete` of a block has data."""
+    means = np.empty((cells.shape[0] // rows, cells.shape[1] // cols), np.float32)
+    sums, counts = np.empty(cells.shape[1]), np.empty(cells.shape[1])
+    for row in range(means.shape[0]):
+        for col in range(len(sums)):
+            sums[col] = counts[col] = 0
+        for line in range(row * rows, (row + 1) * rows):
+            for col in range(len(sums)):
+                known = abs(cells[line, col]) < np.inf
+                sums[col] += cells[line, col] if known else 0.0
+                counts[col] += known
+        for col in range(means.shape[1]):
+            total = count = 0.0
+            for step in range(cols):
+                at = np.uint64(col * cols + step)
+                total += sums[at]
+                count += counts[at]
+            means[row, col] = total / count if count >= complete * rows * cols else np.nan
+    return means
+
+
+def _fill_pinholes(values: np.ndarray) -> None:
+    """Fill gaps one cell wide, each of which would otherwise blind the filters all around it."""
+    for _ in range(2):
+        for view in (values, values.T):
+            missing = ~np.isfinite(view)
+            if not missing.any():
+                return
+            view[missing] = np.nan
+            between = missing[1:-1] & ~missing[:-2] & ~missing[2:]
+            view[1:-1][between] = (view[:-2][between] + view[2:][between]) / 2
+
+
+@njit(cache=True, nogil=True, fastmath={"contract"})
+def sample(values: np.ndarray, row: float, col: float, outside: float) -> float:
+    """Bilinear interpolation."""
+    if not (0 <= row < values.shape[0] - 1 and 0 <= col < values.shape[1] - 1):
+        return outside
+    top, left, one = np.uint32(row), np.uint32(col), np.uint32(1)
+    down, across = row - top, col - left
+    upper = values[top, left] * (1 - across) + values[top, left + one] * across
+    lower = values[top + one, left] * (1 - across) + values[top + one, left + one] * across
+    return upper + (lower - upper) * down
+
+
+@njit(cache=True, nogil=True)
+def _resample(values: np.ndarray, out: np.ndarray, to_source: tuple[float, ...]) -> np.ndarray:
+    a, b, c, _, e, _ = to_source
+    for row in range(out.shape[0]):
+        for col in range(out.shape[1]):
+            out[row, col] = sample(values, e * row, a * col + b * row + c, np.nan)
+    return out
