@@ -77,7 +77,7 @@ class Kernel:
 
 
 def mean_squared_distance(rows: np.ndarray, weights: np.ndarray | None = None) -> float:
-    """The mean of |a - b|² over all pairs of rows (1 if they are all alike): the natural unit of 1 / gamma."""
+    """The mean |a - b|² over all pairs of rows, the natural unit of 1 / gamma; 1 if all are alike."""
     rows = np.asarray(rows, np.float64)
     spread = np.square(rows - np.average(rows, axis=0, weights=weights)).sum(axis=1)
     return 2 * float(np.average(spread, weights=weights)) if np.ptp(rows, axis=0).any() else 1.0

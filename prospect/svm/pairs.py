@@ -43,7 +43,7 @@ def _emit_argmax(lanes: Lanes, size: Any, values_at: Callable[[Any, Callable[[An
 
 @intrinsic
 def step_and_choose_first(_, residual, rise, matrix, raised, lowered, step, size):  # type: ignore[no-untyped-def]
-    """Apply a step along two kernel rows (offsets into `matrix`); return the best index to raise and its gain."""
+    """Step along two kernel rows (offsets into `matrix`); return the best index to raise, and its gain."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         residual, rise, matrix, raised, lowered, step, size = unpack(context, builder, signature, arguments)

@@ -37,12 +37,12 @@ class Expansion:
             microkernel.add_weighted_sums(term, weights, features, out)
         return out
 
-    def score(self, rows: np.ndarray) -> np.ndarray:
-        """(n, d) in, float32 (n, k) out."""
+    def score(self, rows: np.ndarray, origin: np.ndarray | None = None) -> np.ndarray:
+        """(n, d) in, float32 (n, k) out. `origin` is taken from each row before it is rounded to float32."""
         out = np.empty((len(rows), len(self.bias)), np.float32)
         for first in range(0, len(rows), _ROWS_AT_A_TIME):
             part = slice(first, first + _ROWS_AT_A_TIME)
-            out[part] = self.score_columns(rows[part].T).T
+            out[part] = self.score_columns((rows[part] if origin is None else rows[part] - origin).T).T
         return out
 
     @cached_property

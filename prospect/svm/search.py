@@ -12,7 +12,7 @@ from prospect.svm import metrics
 from prospect.svm.kernels import Kernel, mean_squared_distance
 from prospect.svm.solver import check_solver
 from prospect.svm.space import Range, Space
-from prospect.svm.tasks import pair_signs
+from prospect.svm.tasks import merge_alike, pair_signs
 from prospect.svm.training import Trainer
 from prospect.svm.validation import FoldFit, Folds, Validator
 from prospect.swarm.loop import explore
@@ -91,13 +91,11 @@ def tune(
     space = Space(
         kernel, ranges if epsilon is None else {**ranges, "epsilon": epsilon}, resolution, column_groups
     )
-    encoded = _encoded(targets, regression)
-    boxes, tests = _boxes_and_tests(folds, weights)
-    if isinstance(scoring, str):
-        counts = np.ones(len(rows)) if score_weights is None else np.array(score_weights, np.float64)
-        scoring = partial(_apply, _metric(scoring, regression), encoded, counts)
     trainer = partial(Trainer, solver, tolerance, _STEPS_PER_ROW * max(len(rows), 100))
-    validate = Validator(Folds(rows, encoded, boxes, tests, regression, scoring, trainer), n_jobs)
+    table = _table(
+        rows, _numbers(targets, regression), regression, folds, weights, scoring, score_weights, trainer
+    )
+    validate = Validator(table, n_jobs)
     candidates: list[Candidate] = []
 
     def evaluate(points: np.ndarray) -> np.ndarray:
@@ -129,25 +127,42 @@ def tune(
     return Search(candidates, best, -trace.history, space.on_bound(trace.points[best]))
 
 
-def _encoded(targets: np.ndarray, regression: bool) -> np.ndarray:
+def _numbers(targets: np.ndarray, regression: bool) -> np.ndarray:
+    """The targets as numbers, or as places in the sorted classes."""
     if regression:
-        return np.array(targets, np.float64)[None]
+        return np.array(targets, np.float64)
     classes, labels = np.unique(targets, return_inverse=True)
     if len(classes) < 2:
         raise InputError("The targets hold only one class; at least two are needed.")
-    return pair_signs(labels, len(classes))
+    return labels
 
 
-def _boxes_and_tests(
-    folds: Iterable[tuple[np.ndarray, np.ndarray]], weights: np.ndarray
-) -> tuple[np.ndarray, list[np.ndarray]]:
-    numbers = np.arange(len(weights))
-    splits = [(numbers[train], numbers[test]) for train, test in folds]
-    if not splits:
+def _table(
+    rows: np.ndarray,
+    y: np.ndarray,
+    regression: bool,
+    folds: Iterable[tuple[np.ndarray, np.ndarray]],
+    weights: np.ndarray,
+    scoring: str | Callable[[FoldFit], float],
+    score_weights: np.ndarray | None,
+    trainer: Callable[[], Trainer],
+) -> Folds:
+    numbers, classes = np.arange(len(rows)), int(y.max()) + 1
+    # How often each fold trains on, and tests, each row: a bootstrap may list one twice.
+    uses = np.array([[np.bincount(numbers[part], minlength=len(rows)) for part in fold] for fold in folds])
+    if not len(uses):
         raise InputError("There are no folds to score candidates on.")
-    # A row listed twice, as by a bootstrap, weighs twice.
-    boxes = np.array([weights * np.bincount(train, minlength=len(weights)) for train, _ in splits])
-    return boxes, [test for _, test in splits]
+    if isinstance(scoring, str):
+        counts = np.ones(len(rows)) if score_weights is None else score_weights
+        kept, (weights, counts) = merge_alike(
+            [y, rows, *uses.transpose(1, 2, 0)], np.array([weights, counts])
+        )
+        rows, y, uses = rows[kept], y[kept], uses[..., kept]
+    targets = y[None] if regression else pair_signs(y, classes)
+    if isinstance(scoring, str):
+        scoring = partial(_apply, _metric(scoring, regression), targets, counts)
+    tests = [np.arange(len(rows)).repeat(times) for times in uses[:, 1]]
+    return Folds(rows, targets, uses[:, 0] * weights, tests, regression, scoring, trainer)
 
 
 def _metric(name: str, regression: bool) -> metrics.Metric:

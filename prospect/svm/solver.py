@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from prospect.errors import InputError, suggestion
-from prospect.svm import smo
+from prospect.svm import smo, swarm_solver
 
 SOLVERS = ("smo", "qpso", "pso")
 
@@ -79,8 +79,12 @@ def solve_all(
 ) -> Solutions:
     """Solve every problem, from the coefficients `start` if given."""
     check_solver(solver)
-    beta = feasible_start(duals, _cold_start(gram, duals) if start is None else start)
-    return descend(gram, duals, beta, tolerance, solver, max_steps, seed)
+    if start is None:
+        swarm = solver != "smo"
+        start = (
+            swarm_solver.random_start(duals.lower, duals.upper, seed) if swarm else _cold_start(gram, duals)
+        )
+    return descend(gram, duals, feasible_start(duals, start), tolerance, solver, max_steps, seed)
 
 
 def check_solver(solver: str) -> None:
@@ -113,7 +117,18 @@ def descend(
     if gram.shape != (beta.shape[1],) * 2:
         raise ValueError(f"Expected a square kernel matrix for {beta.shape[1]} rows, got {gram.shape}.")
     residuals, report = np.empty(beta.shape), np.empty((len(beta), 3))
-    problem = gram, duals.targets, duals.lower, duals.upper, float(duals.epsilon), beta, float(tolerance)
-    smo.minimise(*problem, max_steps, residuals, report, smo.scratch_for(len(gram)))
+    epsilon, tolerance, max_steps = float(duals.epsilon), float(tolerance), int(max_steps)
     bias, converged, steps = report.T
+    swarm_steps = []
+    if solver != "smo":
+        rng = np.random.default_rng(seed)
+        swarm_steps = [
+            swarm_solver.minimise(gram, *problem, epsilon, own, tolerance, max_steps, solver == "qpso", rng)
+            for *problem, own in zip(*duals[:3], beta, strict=True)
+        ]
+        max_steps = 0  # SMO is left only to work out the bias and the decision values
+    smo.minimise(
+        gram, *duals[:3], epsilon, beta, tolerance, max_steps, residuals, report, smo.scratch_for(len(gram))
+    )
+    steps = np.array(swarm_steps) if swarm_steps else steps
     return Solutions(beta, bias, duals.targets - residuals + bias[:, None], converged > 0, steps)

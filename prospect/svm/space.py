@@ -11,7 +11,7 @@ from prospect.svm.kernels import Kernel
 
 Range = float | tuple[float, float]
 
-_KERNEL_PARAMETERS = {
+KERNEL_PARAMETERS = {
     "rbf": ("gamma",),
     "poly": ("gamma", "degree"),
     "linear": (),
@@ -46,7 +46,7 @@ class Space:
         self.kernel, self.groups = Kernel(kernel).name, groups or ()
         if not 0 <= resolution < math.inf:
             raise InputError(f"resolution must be zero or more octaves, not {resolution}.")
-        wanted = [name for name in ("C", "epsilon", *_KERNEL_PARAMETERS[kernel]) if name in ranges]
+        wanted = [name for name in ("C", "epsilon", *KERNEL_PARAMETERS[kernel]) if name in ranges]
         self.ranges = {name: _checked(name, ranges[name]) for name in wanted}
         self.axes = [name for name, (low, high) in self.ranges.items() if low < high]
         self._steps = np.array([_steps(name, *self.ranges[name], resolution) for name in self.axes])

@@ -22,6 +22,19 @@ def pair_signs(labels: np.ndarray, classes: int) -> np.ndarray:
     return (labels == second[:, None]).astype(np.float64) - (labels == first[:, None])
 
 
+def merge_alike(columns: list[np.ndarray], weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """One row number for each distinct row that has weight, and the totals of `weights` (kinds, rows).
+
+    The order is set by content. A weight of two then gives exactly the result of a repeated row, and
+    the order of the rows does not matter.
+    """
+    used = np.flatnonzero(weights.any(axis=0))
+    table = np.ascontiguousarray(np.column_stack(columns)[used], ">f8")
+    records = table.view(np.dtype((np.void, table[0].nbytes))).ravel()
+    _, first, group = np.unique(records, return_index=True, return_inverse=True)
+    return used[first], np.array([np.bincount(group, kind[used]) for kind in weights])
+
+
 def duals_for(targets: np.ndarray, boxes: np.ndarray, regression: bool) -> Duals:
     """One problem for each row of `boxes` (folds) and, within it, each row of `targets` (pairs)."""
     tiled, box = np.tile(targets, (len(boxes), 1)), np.repeat(boxes, len(targets), axis=0)
@@ -29,7 +42,7 @@ def duals_for(targets: np.ndarray, boxes: np.ndarray, regression: bool) -> Duals
 
 
 def class_scores(decision: np.ndarray, classes: int) -> np.ndarray:
-    """Pairwise values (pairs, n) as votes (classes, n). The values add under a third of a vote, to break ties."""
+    """Pairwise values (pairs, n) as votes (classes, n), plus under a third of a vote to break ties."""
     votes, lead = np.zeros((2, classes, decision.shape[1]))
     for values, first, second in zip(decision, *np.triu_indices(classes, 1), strict=True):
         votes[first] += values <= 0
