@@ -77,7 +77,7 @@ def plant_faults(surface, count, seed, height=(1.0, 2.0)):
         ends = np.clip((half + 5 - abs(along)) / 10, 0, 1)
         if FAULTS[number % 2] == "scarp":
             # In a gap the scarp is worn down to a ramp. The throw dies away from the fault.
-            section = np.tanh(aside / (width + 8 * (1 - gaps))) / 2 * np.exp(-((aside / 25) ** 2))
+            section = np.tanh(aside / (width + 8 * (1 - gaps))) * np.exp(-((aside / 25) ** 2))
         else:
             section = -np.exp(-0.5 * (aside / width) ** 2) * gaps
         cells += unit * rng.uniform(*height) * section * ends
@@ -87,7 +87,7 @@ def plant_faults(surface, count, seed, height=(1.0, 2.0)):
     return out, np.array(faults)
 
 
-def plant_rings(surface, count, seed, height=(1.5, 3.0)):
+def plant_rings(surface, count, seed, height=(2.0, 4.0)):
     """Calderas, domes and 220° to 300° arcs of ridge, 14 to 80 cells in radius and up to 4% out of round."""
     rng, unit, out, rings = np.random.default_rng(seed), relief(surface), surface.copy(), []
     while len(rings) < count:

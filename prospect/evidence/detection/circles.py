@@ -12,13 +12,14 @@ SMALLEST, LARGEST = 10.0, 34.0  # radii in cells; larger rings are found at a co
 _SPACING = 2.0  # cells between samples around a circle
 _LEVELS = 32  # contrast is summed as 16-bit integers with this many to the unit
 _PROPOSE = 4.2
-_ACCEPT = 7.5
 _CAP = 1.8
+_OVAL = 0.1
+_HOPEFUL = 4.5
 _SUPPORTED = 0.5  # the contrast, over a few samples, of a supported arc
 _LEAST_SUPPORT = 0.5
 
 
-def find_circles(contrast: np.ndarray, smallest: float, largest: float) -> np.ndarray:
+def find_circles(contrast: np.ndarray, smallest: float, largest: float, least_score: float) -> np.ndarray:
     """One row per circle: row, column, radius, score, arc support, mean contrast."""
     radii = np.arange(smallest, largest + 0.75, 1.5)
     margin = math.ceil(radii[-1]) + 1
@@ -28,13 +29,18 @@ def find_circles(contrast: np.ndarray, smallest: float, largest: float) -> np.nd
     best, which = np.zeros(contrast.shape, np.float32), np.zeros(contrast.shape, np.uint8)
     _best_circles(padded, np.concatenate(offsets) @ [padded.shape[1], 1], starts, best, which)
     compasses = [_compass(radius) for radius in radii]
-    circles = np.array(
-        [
-            _fit(contrast, (float(row), float(col), radii[which[row, col]]), compasses[which[row, col]])
-            for row, col in zip(*_peaks(best), strict=True)
-        ]
-    ).reshape(-1, 6)
-    return circles[(circles[:, 3] >= _ACCEPT) & (circles[:, 4] >= _LEAST_SUPPORT)]
+    circles = []
+    for row, col in zip(*_peaks(best), strict=True):
+        ring, compass = np.array([row, col, radii[which[row, col]], 0, 0]), compasses[which[row, col]]
+        match = np.empty_like(compass)
+        score = _fit(contrast, ring, compass, match)
+        if score >= least_score:
+            circles.append((*ring[:3], score, _support(match[:, 0]), match[:, 0].mean()))
+    return np.array([circle for circle in circles if circle[4] >= _LEAST_SUPPORT]).reshape(-1, 6)
+
+
+def _support(match: np.ndarray) -> float:
+    return float(np.mean(np.roll(match, 1) + match + np.roll(match, -1) > 3 * _SUPPORTED))
 
 
 def _compass(radius: float) -> np.ndarray:
@@ -78,46 +84,41 @@ def _best_circles(
                 best[row, col] = max(score, best[row, col])
 
 
-@njit(cache=True, nogil=True, fastmath=True)
-def _around(contrast: np.ndarray, circle: tuple[float, ...], compass: np.ndarray, out: np.ndarray) -> float:
-    """Put each sample's likeness to the circle's mean profile in `out`, and give that profile's size."""
-    row, col, radius = circle
-    even = odd = 0.0
+@njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+def _around(contrast: np.ndarray, ring: np.ndarray, compass: np.ndarray, match: np.ndarray) -> float:
+    """A ring's score. Each sample's likeness to the ring's mean profile is left in `match[:, 0]`."""
+    even = odd = score = 0.0
     for at in range(len(compass)):
         down, across = compass[at, 0], compass[at, 1]
-        out[at, 0], out[at, 1] = profile(contrast, row + radius * down, col + radius * across, down, across)
-        even += out[at, 0]
-        odd += out[at, 1]
+        radius = ring[2] + ring[3] * (across * across - down * down) + ring[4] * 2 * down * across
+        valley, step = profile(contrast, ring[0] + radius * down, ring[1] + radius * across, down, across)
+        match[at, 0], match[at, 1] = valley, step
+        even += valley
+        odd += step
     size = math.sqrt(even * even + odd * odd) + 1e-9
     for at in range(len(compass)):
-        out[at, 0] = (out[at, 0] * even + out[at, 1] * odd) / size
-    return size / len(compass)
+        match[at, 0] = (match[at, 0] * even + match[at, 1] * odd) / size
+        score += min(match[at, 0], _CAP)
+    return score / math.sqrt(len(compass))
 
 
-@njit(cache=True, nogil=True, fastmath=True)
-def _fit(contrast: np.ndarray, circle: tuple[float, ...], compass: np.ndarray) -> tuple[float, ...]:
-    count = len(compass)
-    match = np.empty((count, 2))
-    size, stride = _around(contrast, circle, compass, match), 1.0
-    for _ in range(8):
-        before = circle
-        for move in range(6):
-            shift, axis = stride if move & 1 else -stride, move >> 1
-            trial = (
-                circle[0] + shift * (axis == 1),
-                circle[1] + shift * (axis == 2),
-                circle[2] + shift * (axis == 0),
-            )
-            larger = _around(contrast, trial, compass, match)
-            if larger > size:
-                size, circle = larger, trial
-        if circle == before:
+@njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+def _fit(contrast: np.ndarray, ring: np.ndarray, compass: np.ndarray, match: np.ndarray) -> float:
+    """Climb to the best ring nearby: row, column, radius and two terms that make it an oval."""
+    best, stride = _around(contrast, ring, compass, match), 1.0
+    for _ in range(10):
+        before = best
+        for move in range(10):
+            term, shift = (2 + move // 2) % 5, stride if move % 2 else -stride
+            ring[term] += shift
+            round_enough = math.hypot(ring[3], ring[4]) <= _OVAL * ring[2]
+            score = _around(contrast, ring, compass, match) if round_enough else 0.0
+            if score > best:
+                best = score
+            else:
+                ring[term] -= shift
+        if best == before:
             stride /= 2
-            if stride < 0.5:
-                break
-    _around(contrast, circle, compass, match)
-    score, supported = 0.0, 0
-    for at in range(count):
-        score += min(max(match[at, 0], -_CAP), _CAP)
-        supported += match[at - 2, 0] + match[at - 1, 0] + match[at, 0] > 3 * _SUPPORTED
-    return circle[0], circle[1], circle[2], score / math.sqrt(count), supported / count, size
+        if stride < 0.5 or best < _HOPEFUL:
+            break
+    return _around(contrast, ring, compass, match)

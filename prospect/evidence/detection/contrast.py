@@ -1,12 +1,14 @@
 """Local contrast: the one measure, free of units, in which lines and rings are sought."""
 
+import math
+
 import numpy as np
 from numba import njit
 
-from prospect.evidence.detection.patches import block_means, sample
+from prospect.evidence.detection.patches import Patch, block_means, sample
 
 FLANK = 2.0  # cells from a structure's axis to where its sides are sampled
-EVEN_GAIN, ODD_GAIN = 0.42, 0.72  # bring both profiles to a spread of about 1 on natural ground
+EVEN_GAIN, ODD_GAIN = 0.46, 0.72  # bring both profiles to a spread of about 1 on natural ground
 
 _SIGMA = 1.2
 _OFFSETS = np.arange(-4, 5)
@@ -16,37 +18,42 @@ _MARGIN = 5  # the reach of the blur and the Laplacian
 _BLOCK = 4
 _TEXTURE_SIGMA = 10  # cells
 _CALM = 0.25  # ground is never taken as calmer than this share of its patch's usual texture
+_SPACING = 3  # cells between samples along a stretch
+_TRIALS = 6000
+_USUAL_SPREAD, _LEAST_SPREAD = 0.28, 0.24
 
 
-def local_contrast(values: np.ndarray) -> np.ndarray:
+def local_contrast(patch: Patch) -> np.ndarray:
     """Curvature (a Laplacian of Gaussian) over its size nearby. Zero at and beside missing data.
 
     Curvature ignores regional slope and favours no direction, as a hillshade would.
     """
     from scipy.ndimage import gaussian_filter
 
-    curvature = _curvature(values)
+    curvature = _curvature(patch.values)
     energy = block_means(np.square(curvature), _BLOCK, _BLOCK, 0.5)
     known = np.isfinite(energy)
     if not known.any() or not energy[known].any():
-        return np.zeros_like(values)
-    floor = _CALM**2 * np.median(energy[known]) + _rounding(values) ** 2
+        return np.zeros_like(patch.values)
+    floor = _CALM**2 * np.median(energy[known]) + (patch.rounding / 2) ** 2
     total, weight = (
         gaussian_filter(part, _TEXTURE_SIGMA / _BLOCK, truncate=3)
         for part in (np.where(known, energy, 0), known.astype(np.float32))
     )
     gain = (total / np.maximum(weight, 1e-6) + np.float32(floor)) ** -0.5
-    return _scaled(curvature, gain)
+    contrast = _scaled(curvature, gain)
+    contrast *= _USUAL_SPREAD / max(_chance_spread(contrast), _LEAST_SPREAD)
+    return contrast
 
 
-def _rounding(values: np.ndarray) -> float:
-    """The curvature that rounding alone can make: whole metres turn a gentle slope into terraces."""
-    some = values[::7, ::7]
-    levels = np.unique(some[np.isfinite(some)])
-    if len(levels) == 0:
+def _chance_spread(contrast: np.ndarray) -> float:
+    """How much a straight stretch laid at random looks like a structure. It is more on rounded ground."""
+    trials = np.random.default_rng(0).random((_TRIALS, 3)) * [*contrast.shape, 2 * np.pi]
+    trials = trials[contrast[tuple(trials[:, :2].astype(int).T)] != 0]
+    if len(trials) == 0:
         return 0.0
-    step = float(np.diff(levels).min()) if len(levels) > 2 else 0.0
-    return max(0.25 * step, 1e-6 * float(np.abs(levels[[0, -1]]).max()))
+    even, odd = 1.48 * np.median(abs(_try_stretches(contrast, trials, np.empty((len(trials), 2)))), axis=0)
+    return float(max(1.13 * even, odd))  # the narrower profile has more places in which to be lucky
 
 
 @njit(cache=True, nogil=True, fastmath={"contract"})
@@ -97,3 +104,27 @@ def profile(contrast: np.ndarray, row: float, col: float, down: float, across: f
     before = sample(contrast, row - FLANK * down, col - FLANK * across, 0.0)
     after = sample(contrast, row + FLANK * down, col + FLANK * across, 0.0)
     return EVEN_GAIN * (2 * sample(contrast, row, col, 0.0) - before - after), ODD_GAIN * (before - after)
+
+
+@njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+def stretch(
+    contrast: np.ndarray, row: float, col: float, down: float, across: float, length: float
+) -> tuple[float, float]:
+    """The mean `profile` across a straight stretch that starts here."""
+    even = odd = 0.0
+    samples = int(length / _SPACING)
+    for number in range(samples):
+        along = (number + 0.5) * _SPACING
+        valley, step = profile(contrast, row + along * down, col + along * across, -across, down)
+        even += valley
+        odd += step
+    return even / samples, odd / samples
+
+
+@njit(cache=True, nogil=True)
+def _try_stretches(contrast: np.ndarray, trials: np.ndarray, out: np.ndarray) -> np.ndarray:
+    for at in range(len(trials)):
+        down, across = math.sin(trials[at, 2]), math.cos(trials[at, 2])
+        row, col = trials[at, 0] - 15 * down, trials[at, 1] - 15 * across
+        out[at, 0], out[at, 1] = stretch(contrast, row, col, down, across, 30.0)
+    return out

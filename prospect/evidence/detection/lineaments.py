@@ -48,7 +48,7 @@ def _trace_piece(shared: tuple[Image, Grid], piece: Piece) -> np.ndarray:
     """One row per vertex: line number, plane x and y, contrast, cell size."""
     image, grid = shared
     patch = read_patch(image, grid, piece, _HALO)
-    line, rows, cols, contrast = trace_lines(local_contrast(patch.values)).T
+    line, rows, cols, contrast = trace_lines(local_contrast(patch)).T
     # Neighbouring tiles overlap a little, so that a line along their border is whole in one of them.
     own = patch.owns(rows, cols, 2 * STEP)
     line = renumber(line + np.cumsum(~own))

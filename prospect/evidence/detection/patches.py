@@ -32,6 +32,7 @@ class Patch:
     """A piece and its halo. Whole-number positions are the centres of its cells."""
 
     values: np.ndarray
+    rounding: float  # the least difference that the stored values can show
     cell: float  # metres
     blocks: Grid
     tile: Window
@@ -69,7 +70,7 @@ def read_patch(image: Image, grid: Grid, piece: Piece, halo: int) -> Patch:
     cell, squaring = _squaring(blocks, piece.tile)
     stretch = min(max(squaring.a + abs(squaring.b), squaring.e), 4)
     window = piece.tile.padded(math.ceil(halo * stretch)).overlap(blocks.whole) or piece.tile
-    values = _read_blocks(image, window, piece.block)
+    values, rounding = _read_blocks(image, window, piece.block)
     _fill_pinholes(values)
     if not squaring.almost_equals(Affine.identity(), _SQUARE):
         lean = squaring.b / squaring.e * window.height
@@ -79,7 +80,7 @@ def read_patch(image: Image, grid: Grid, piece: Piece, halo: int) -> Patch:
     else:
         squaring = Affine.identity()
     to_blocks = Affine.translation(window.col + 0.5, window.row + 0.5) @ squaring
-    return Patch(values, cell, blocks, piece.tile, to_blocks)
+    return Patch(values, rounding, cell, blocks, piece.tile, to_blocks)
 
 
 def _squaring(grid: Grid, tile: Window) -> tuple[float, Affine]:
@@ -93,15 +94,28 @@ def _squaring(grid: Grid, tile: Window) -> tuple[float, Affine]:
     return cell, Affine(a, b, 0, 0, e, 0)
 
 
-def _read_blocks(image: Image, window: Window, block: tuple[int, int]) -> np.ndarray:
+def _read_blocks(image: Image, window: Window, block: tuple[int, int]) -> tuple[np.ndarray, float]:
     rows, cols = block
-    values = np.empty(window.shape, np.float32)
+    values, rounding = np.empty(window.shape, np.float32), 0.0
     for part in window.split(max(1, 2 * TILE // rows), max(1, 2 * TILE // cols)):
         cells = image(Window(part.row * rows, part.col * cols, part.height * rows, part.width * cols))
         cells = np.array(cells, np.float32, order="C")
         _blank_fill(cells)
+        rounding = max(rounding, _rounding(cells))
         values[part.within(window)] = cells if block == (1, 1) else block_means(cells, rows, cols, _COMPLETE)
-    return values
+    return values, rounding
+
+
+def _rounding(cells: np.ndarray) -> float:
+    """Whole metres turn a gentle slope into terraces, and so does float32, on a smaller scale."""
+    some = cells[:: len(cells) // 128 + 1, :: cells.shape[1] // 128 + 1]
+    levels = np.unique(some[np.isfinite(some)])
+    if len(levels) < 2:
+        return 0.0
+    step = float(np.diff(levels).min())
+    if len(levels) == 2 and step != 1:  # two values alone are a real step
+        return 0.0
+    return max(step, 2e-6 * float(np.median(abs(levels))))
 
 
 def _blank_fill(cells: np.ndarray) -> None:

@@ -18,6 +18,7 @@ from prospect.workers import Workers
 
 RADII = (10, 130)  # cells
 _HALO = 56
+_LEAST_SCORE = 7.5
 _SHARED_ARC = 0.3  # a circle with more than this share on a better one is its echo
 _ANGLES = np.linspace(0, 2 * np.pi, 72, endpoint=False)
 _CIRCLE = np.column_stack([np.cos(_ANGLES), np.sin(_ANGLES)])
@@ -56,7 +57,9 @@ def _search_piece(shared: tuple[Image, Grid, float, float], piece: Piece) -> np.
     image, grid, least, greatest = shared
     patch = read_patch(image, grid, piece, _HALO)
     smallest, largest = np.clip([least / patch.cell, greatest / patch.cell], SMALLEST, LARGEST)
-    circles = find_circles(local_contrast(patch.values), smallest, largest)
+    # Each coarser scale has a quarter of the places in which chance could make a ring.
+    least_score = _LEAST_SCORE - 0.2 * min(math.log2(max(piece.block)), 3)
+    circles = find_circles(local_contrast(patch), smallest, largest, least_score)
     rows, cols, radius = circles[:, :3].T
     wanted = (
         patch.owns(rows, cols, 2) & (radius >= least / patch.cell - 1) & (radius <= greatest / patch.cell + 1)

@@ -5,7 +5,7 @@ import math
 import numpy as np
 from numba import njit
 
-from prospect.evidence.detection.contrast import EVEN_GAIN, FLANK, ODD_GAIN, profile
+from prospect.evidence.detection.contrast import EVEN_GAIN, FLANK, ODD_GAIN, stretch
 
 STEP = 6  # cells between a line's vertices
 WIDTH = 5  # cells either side of a line in which a parallel one is its echo
@@ -13,13 +13,15 @@ PARALLEL = math.cos(math.radians(25))
 
 _SLOPES = np.tan(np.radians(np.arange(-45, 45, 6) + 3))
 _BAND, _BANDS = 8, 4  # a seed is _BANDS bands of _BAND rows long
-_SEED = 1.15  # the mean contrast of a seed
-_TOLL = 0.65  # contrast below this counts against a line
+_SEED = 0.85  # the mean contrast of a seed
+_TOLL = 0.55  # contrast below this counts against a line
 _CAP = 2.2
 _SLACK = 20.0  # how far a line's score may fall, in a gap, before the line ends
-_ACCEPT = 38.0
-_TURN = math.radians(3.5)
-_AHEAD = 8  # samples, half a step apart, that choose each turn
+_ACCEPT = 25.0
+_TURN = math.radians(2.5)
+_AHEAD = 24.0  # cells that choose each turn
+_BEND = 2.5  # what a turn costs
+_LOW = -0.3
 _MOST_STEPS = 400
 
 
@@ -90,20 +92,6 @@ def _seeds_along(
 
 
 @njit(cache=True, nogil=True, fastmath=True)
-def _stretch(
-    contrast: np.ndarray, row: float, col: float, down: float, across: float, samples: int
-) -> tuple[float, float]:
-    """The mean profile of a straight stretch that starts here."""
-    even = odd = 0.0
-    for number in range(samples):
-        along = (number + 0.5) * STEP / 2
-        valley, step = profile(contrast, row + along * down, col + along * across, -across, down)
-        even += valley
-        odd += step
-    return even / samples, odd / samples
-
-
-@njit(cache=True, nogil=True, fastmath=True)
 def _follow(
     contrast: np.ndarray, start: tuple[float, ...], even: float, odd: float, path: np.ndarray
 ) -> tuple[int, float]:
@@ -111,22 +99,22 @@ def _follow(
     row, col, down, across = start
     score, best, steps = 0.0, 0.0, 0
     for step in range(len(path)):
-        most, heading = -1e9, (down, across)
+        most, heading, turned = -1e9, (down, across), 0
         for turn in range(-1, 2):
             sine, cosine = turn * math.sin(_TURN), math.cos(_TURN) if turn else 1.0
             trial = down * cosine - across * sine, across * cosine + down * sine
-            valley, scarp = _stretch(contrast, row, col, trial[0], trial[1], np.int64(_AHEAD))
-            fit = even * valley + odd * scarp
+            valley, scarp = stretch(contrast, row, col, trial[0], trial[1], _AHEAD)
+            fit = _AHEAD * (even * valley + odd * scarp) - _BEND * abs(turn)
             if fit > most:
-                most, heading = fit, trial
+                most, heading, turned = fit, trial, abs(turn)
         down, across = heading
-        valley, scarp = _stretch(contrast, row, col, down, across, np.int64(2))
+        valley, scarp = stretch(contrast, row, col, down, across, float(STEP))
         row, col = row + STEP * down, col + STEP * across
         if not (0 <= row <= contrast.shape[0] - 1 and 0 <= col <= contrast.shape[1] - 1):
             break
         match = even * valley + odd * scarp
         path[step, 0], path[step, 1], path[step, 2] = row, col, match
-        score += STEP * (min(max(match, -0.3), _CAP) - _TOLL)
+        score += STEP * (min(max(match, _LOW), _CAP) - _TOLL) - _BEND * turned
         if score > best:
             best, steps = score, step + 1
         elif score < best - _SLACK:
@@ -160,7 +148,7 @@ def _trace(contrast: np.ndarray, seeds: np.ndarray, taken: np.ndarray, vertices:
         if abs(mark[0] * down + mark[1] * across) > PARALLEL or count + 2 * _MOST_STEPS >= len(vertices):
             continue
         half = 2.5 * STEP
-        even, odd = _stretch(contrast, row - half * down, col - half * across, down, across, np.int64(10))
+        even, odd = stretch(contrast, row - half * down, col - half * across, down, across, 2 * half)
         size = math.sqrt(even * even + odd * odd) + 1e-9
         forward, gained = _follow(contrast, (row, col, down, across), even / size, odd / size, ahead)
         back, more = _follow(contrast, (row, col, -down, -across), even / size, -odd / size, behind)
