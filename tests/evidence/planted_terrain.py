@@ -12,10 +12,17 @@ from affine import Affine
 from pyproj import CRS
 from scipy import ndimage
 
-from prospect.gis.grid import Grid
+from prospect.gis.grid import Grid, Window
+from prospect.gis.rasters import open_raster
 
-FAULTS = ("scarp", "valley")
+FAULTS = ("scarp", "valley")  # planted in turn, as are the rings
 RINGS = ("caldera", "dome", "arc")
+SURFACES = {
+    "Kalimantan DEM": ("dem_kalimantan/e_kal_crop2.tif", 1),
+    "Hamersley DEM": ("hamersley_fe/dtm_rp.tif", 1),
+    "Amazon SRTM": ("scene_l5_amazon_landcover/srtm.tif", 1),
+    "Sistan SWIR 1": ("scene_sistan_l8_lithology/Sistan_Landsat8.tif", 5),
+}
 
 
 @dataclass(frozen=True)
@@ -24,7 +31,7 @@ class ArrayImage:
 
     def __call__(self, window):
         out = np.full(window.shape, np.nan, np.float32)
-        whole = type(window)(0, 0, *self.values.shape)
+        whole = Window(0, 0, *self.values.shape)
         if part := window.overlap(whole):
             out[part.within(window)] = self.values[part.within(whole)]
         return out
@@ -61,7 +68,10 @@ def _around(surface, x, y, reach):
 
 
 def plant_faults(surface, count, seed, height=(1.0, 2.0)):
-    """Gently curved scarps and valleys, 80 to 300 cells long, broken by a 10-cell gap every 60 to 100."""
+    """Gently curved scarps and valleys, 80 to 300 cells long, broken by a 10-cell gap every 60 to 100.
+
+    A valley is `height` deep; a scarp lifts one side and drops the other by as much.
+    """
     rng, unit, out, faults = np.random.default_rng(seed), relief(surface), surface.copy(), []
     for number in range(count):
         half = rng.uniform(40, min(150, min(surface.shape) / 2.5))
@@ -100,13 +110,7 @@ def plant_rings(surface, count, seed, height=(2.0, 4.0)):
         outside = np.hypot(east, south) - radius * (1 + rng.uniform(0, 0.04) * np.cos(2 * angle))
         width, kind = rng.uniform(1, 2) + radius / 40, RINGS[len(rings) % 3]
         if kind == "caldera":
-            section = (
-                (1 + np.tanh(outside / width))
-                / 2
-                * np.exp(-((np.maximum(outside, 0) * 2 / radius) ** 2))
-                * 1.0
-            )
-            section -= 0.5 * np.exp(-((np.maximum(outside, 0) * 2 / radius) ** 2))
+            section = np.tanh(outside / width) / 2 * np.exp(-((np.maximum(outside, 0) * 2 / radius) ** 2))
         elif kind == "dome":
             section = 1.5 * ndimage.gaussian_filter(
                 np.sqrt(np.clip(1 - (1 + outside / radius) ** 2, 0, 1)), 1
@@ -154,3 +158,16 @@ def ring_matches(truth, rings):
     allowed = np.maximum(0.15 * truth[:, 2:], 3)
     apart = np.linalg.norm(truth[:, None, :2] - rings[:, :2], axis=2)
     return (apart <= allowed) & (abs(truth[:, 2:] - rings[:, 2]) <= allowed)
+
+
+def mirrored(surface, height, width):
+    """A surface of any size, made by reflection."""
+    extra = [(0, max(0, wanted - size)) for wanted, size in zip((height, width), surface.shape, strict=True)]
+    return np.pad(surface, extra, "symmetric")[:height, :width]
+
+
+def real_surface(folder, name):
+    """The values and grid of one of the SURFACES."""
+    path, band = SURFACES[name]
+    raster = open_raster(str(folder / path))
+    return raster.read(raster.grid, raster.grid.whole, [band])[0], raster.grid

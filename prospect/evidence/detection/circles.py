@@ -5,16 +5,16 @@ import math
 import numpy as np
 from numba import njit
 
-from prospect.evidence.detection.contrast import profile
+from prospect.evidence.detection.contrast import LEVELS, as_integers, profile
 
 SMALLEST, LARGEST = 10.0, 34.0  # radii in cells; larger rings are found at a coarser scale
 
 _SPACING = 2.0  # cells between samples around a circle
-_LEVELS = 32  # contrast is summed as 16-bit integers with this many to the unit
+_UNIT, _SLOTS = 2**22, 32  # a proposal is one integer: score × _UNIT, with its radius in the last bits
 _PROPOSE = 4.2
-_CAP = 1.8
-_OVAL = 0.1
-_HOPEFUL = 4.5
+_CAP = 1.8  # the most that one sample can add
+_OVAL = 0.1  # how far out of round a ring may be, as a share of its radius
+_HOPEFUL = 4.5  # a fit that scores less after one round is given up
 _SUPPORTED = 0.5  # the contrast, over a few samples, of a supported arc
 _LEAST_SUPPORT = 0.5
 
@@ -23,15 +23,17 @@ def find_circles(contrast: np.ndarray, smallest: float, largest: float, least_sc
     """One row per circle: row, column, radius, score, arc support, mean contrast."""
     radii = np.arange(smallest, largest + 0.75, 1.5)
     margin = math.ceil(radii[-1]) + 1
-    padded = np.pad(np.rint(contrast * _LEVELS).astype(np.int16), margin)
+    padded = np.pad(as_integers(contrast), margin)
     offsets = [np.rint(radius * _compass(radius)).astype(np.int64) + margin for radius in radii]
     starts = np.cumsum([0, *map(len, offsets)])
-    best, which = np.zeros(contrast.shape, np.float32), np.zeros(contrast.shape, np.uint8)
-    _best_circles(padded, np.concatenate(offsets) @ [padded.shape[1], 1], starts, best, which)
+    best = np.zeros(contrast.shape, np.int32)
+    flat = (np.concatenate(offsets) @ [padded.shape[1], 1]).astype(np.uint64)
+    _best_circles(padded, flat, starts, best)
     compasses = [_compass(radius) for radius in radii]
     circles = []
     for row, col in zip(*_peaks(best), strict=True):
-        ring, compass = np.array([row, col, radii[which[row, col]], 0, 0]), compasses[which[row, col]]
+        which = best[row, col] % _SLOTS
+        ring, compass = np.array([row, col, radii[which], 0, 0]), compasses[which]
         match = np.empty_like(compass)
         score = _fit(contrast, ring, compass, match)
         if score >= least_score:
@@ -50,7 +52,7 @@ def _compass(radius: float) -> np.ndarray:
 
 
 def _peaks(best: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    rows, cols = np.nonzero(best > _PROPOSE)
+    rows, cols = np.divmod(np.flatnonzero(best > _PROPOSE * _UNIT), best.shape[1])
     for down, across in np.ndindex(5, 5):
         beside = (
             np.clip(rows + down - 2, 0, best.shape[0] - 1),
@@ -62,26 +64,23 @@ def _peaks(best: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 @njit(cache=True, nogil=True, fastmath=True)
-def _best_circles(
-    padded: np.ndarray, offsets: np.ndarray, starts: np.ndarray, best: np.ndarray, which: np.ndarray
-) -> None:
+def _best_circles(padded: np.ndarray, offsets: np.ndarray, starts: np.ndarray, best: np.ndarray) -> None:
     """For each centre, the radius whose sum of contrast is furthest from zero for its length."""
     cells, total = padded.reshape(padded.size), np.empty(best.shape[1], np.int16)
     for row in range(len(best)):
-        origin = row * padded.shape[1]
+        origin = np.uint64(row * padded.shape[1])
         for radius in range(len(starts) - 1):
             for col in range(len(total)):
                 total[col] = 0
             for at in range(starts[radius], starts[radius + 1], 4):
-                a, b = cells[origin + offsets[at] :], cells[origin + offsets[at + 1] :]
-                c, d = cells[origin + offsets[at + 2] :], cells[origin + offsets[at + 3] :]
+                a, b = origin + offsets[at], origin + offsets[at + 1]
+                c, d = origin + offsets[at + 2], origin + offsets[at + 3]
                 for col in range(len(total)):
-                    total[col] += a[col] + b[col] + c[col] + d[col]
-            gain = np.float32(1 / _LEVELS / math.sqrt(starts[radius + 1] - starts[radius]))
+                    step = np.uint64(col)  # unsigned indices let the loop be vectorised
+                    total[col] += cells[a + step] + cells[b + step] + cells[c + step] + cells[d + step]
+            gain = int(_UNIT / _SLOTS / LEVELS / math.sqrt(starts[radius + 1] - starts[radius])) * _SLOTS
             for col in range(len(total)):
-                score = abs(np.float32(total[col])) * gain
-                which[row, col] = radius if score > best[row, col] else which[row, col]
-                best[row, col] = max(score, best[row, col])
+                best[row, col] = max(best[row, col], np.int32(abs(total[col]) * gain + radius))
 
 
 @njit(cache=True, nogil=True, fastmath=True, error_model="numpy")

@@ -8,7 +8,8 @@ from numba import njit
 from prospect.evidence.detection.patches import Patch, block_means, sample
 
 FLANK = 2.0  # cells from a structure's axis to where its sides are sampled
-EVEN_GAIN, ODD_GAIN = 0.46, 0.72  # bring both profiles to a spread of about 1 on natural ground
+EVEN_GAIN, ODD_GAIN = 0.46, 0.72  # the weights of the valley-like and the step-like profile
+LEVELS = 32  # to the unit of contrast, where it is summed as integers
 
 _SIGMA = 1.2
 _OFFSETS = np.arange(-4, 5)
@@ -19,7 +20,7 @@ _BLOCK = 4
 _TEXTURE_SIGMA = 10  # cells
 _CALM = 0.25  # ground is never taken as calmer than this share of its patch's usual texture
 _SPACING = 3  # cells between samples along a stretch
-_TRIALS = 6000
+_TRIALS = 8000
 _USUAL_SPREAD, _LEAST_SPREAD = 0.28, 0.24
 
 
@@ -35,15 +36,20 @@ def local_contrast(patch: Patch) -> np.ndarray:
     known = np.isfinite(energy)
     if not known.any() or not energy[known].any():
         return np.zeros_like(patch.values)
-    floor = _CALM**2 * np.median(energy[known]) + (patch.rounding / 2) ** 2
+    floor = _CALM**2 * np.median(energy[known][::7]) + (patch.rounding / 2) ** 2
     total, weight = (
         gaussian_filter(part, _TEXTURE_SIGMA / _BLOCK, truncate=3)
         for part in (np.where(known, energy, 0), known.astype(np.float32))
     )
     gain = (total / np.maximum(weight, 1e-6) + np.float32(floor)) ** -0.5
     contrast = _scaled(curvature, gain)
-    contrast *= _USUAL_SPREAD / max(_chance_spread(contrast), _LEAST_SPREAD)
+    contrast *= np.float32(_USUAL_SPREAD / _chance_spread(contrast))
     return contrast
+
+
+def as_integers(contrast: np.ndarray) -> np.ndarray:
+    """Contrast in 16 bits, of which a processor adds twice as many at once."""
+    return np.multiply(contrast, LEVELS, out=np.empty(contrast.shape, np.int16), casting="unsafe")
 
 
 def _chance_spread(contrast: np.ndarray) -> float:
@@ -51,9 +57,12 @@ def _chance_spread(contrast: np.ndarray) -> float:
     trials = np.random.default_rng(0).random((_TRIALS, 3)) * [*contrast.shape, 2 * np.pi]
     trials = trials[contrast[tuple(trials[:, :2].astype(int).T)] != 0]
     if len(trials) == 0:
-        return 0.0
+        return _USUAL_SPREAD
     even, odd = 1.48 * np.median(abs(_try_stretches(contrast, trials, np.empty((len(trials), 2)))), axis=0)
-    return float(max(1.13 * even, odd))  # the narrower profile has more places in which to be lucky
+    # The even profile is narrower, so it has more places in which to be lucky. Where it all but
+    # vanishes the ground is smooth at this scale, and its gentle inflections run a long way.
+    smoothness = max(0, 1 - 3 * even / odd) if odd else 0
+    return float(max(1.13 * even, odd, _LEAST_SPREAD) * (1 + smoothness))
 
 
 @njit(cache=True, nogil=True, fastmath={"contract"})
@@ -98,7 +107,7 @@ def _scaled(curvature: np.ndarray, gain: np.ndarray) -> np.ndarray:
     return curvature
 
 
-@njit(cache=True, nogil=True, fastmath={"contract"})
+@njit(cache=True, nogil=True, fastmath={"contract"}, forceinline=True)
 def profile(contrast: np.ndarray, row: float, col: float, down: float, across: float) -> tuple[float, float]:
     """How much the section along the unit vector (down, across) is like a valley, and like a step."""
     before = sample(contrast, row - FLANK * down, col - FLANK * across, 0.0)
@@ -106,19 +115,25 @@ def profile(contrast: np.ndarray, row: float, col: float, down: float, across: f
     return EVEN_GAIN * (2 * sample(contrast, row, col, 0.0) - before - after), ODD_GAIN * (before - after)
 
 
-@njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+@njit(cache=True, nogil=True, fastmath=True, error_model="numpy", forceinline=True)
 def stretch(
     contrast: np.ndarray, row: float, col: float, down: float, across: float, length: float
 ) -> tuple[float, float]:
-    """The mean `profile` across a straight stretch that starts here."""
-    even = odd = 0.0
+    """The mean `profile` across a straight stretch that starts here, read from the nearest cells."""
+    # Positions are in fixed point, 16 bits to the cell: this is the innermost loop of line tracing.
+    y, x = int((row + 0.5 + down * _SPACING / 2) * 65536), int((col + 0.5 + across * _SPACING / 2) * 65536)
+    step_y, step_x = int(down * _SPACING * 65536), int(across * _SPACING * 65536)
+    flank_y, flank_x = int(-across * FLANK * 65536), int(down * FLANK * 65536)
+    rows, cols = np.uint64(contrast.shape[0] - 6), np.uint64(contrast.shape[1] - 6)
+    before = middle = after = np.float32(0)
     samples = int(length / _SPACING)
-    for number in range(samples):
-        along = (number + 0.5) * _SPACING
-        valley, step = profile(contrast, row + along * down, col + along * across, -across, down)
-        even += valley
-        odd += step
-    return even / samples, odd / samples
+    for _ in range(samples):
+        if np.uint64((y >> 16) - 3) < rows and np.uint64((x >> 16) - 3) < cols:
+            before += contrast[np.uint64((y - flank_y) >> 16), np.uint64((x - flank_x) >> 16)]
+            middle += contrast[np.uint64(y >> 16), np.uint64(x >> 16)]
+            after += contrast[np.uint64((y + flank_y) >> 16), np.uint64((x + flank_x) >> 16)]
+        y, x = y + step_y, x + step_x
+    return EVEN_GAIN * (2 * middle - before - after) / samples, ODD_GAIN * (before - after) / samples
 
 
 @njit(cache=True, nogil=True)

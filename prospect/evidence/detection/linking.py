@@ -22,7 +22,7 @@ class Traces:
     """Vertices, in order along each line."""
 
     line: np.ndarray  # counts up from 0
-    points: np.ndarray
+    points: np.ndarray  # x + iy, so that a product with a conjugate gives (along, aside)
     contrast: np.ndarray
     cell: np.ndarray  # the cell size at which each was found
 
@@ -41,24 +41,17 @@ def renumber(labels: np.ndarray) -> np.ndarray:
 
 
 def _unit(vectors: np.ndarray) -> np.ndarray:
-    return vectors / np.maximum(np.hypot(*vectors.T), 1e-12)[:, None]
-
-
-def _dot(a: np.ndarray, b: np.ndarray) -> np.ndarray:
-    return a[:, 0] * b[:, 0] + a[:, 1] * b[:, 1]
-
-
-def _cross(a: np.ndarray, b: np.ndarray) -> np.ndarray:
-    return a[:, 0] * b[:, 1] - a[:, 1] * b[:, 0]
+    return vectors / np.maximum(abs(vectors), 1e-12)
 
 
 def _near_pairs(
     points: np.ndarray, cell: np.ndarray, reach: float
 ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """Pairs of points within `reach` of the larger of their cells, each pair once."""
+    """Pairs of points within `reach` of the larger of their cells, each pair once, the finer first."""
     octave = np.round(np.log2(cell / cell.min()))
     groups = [np.flatnonzero(octave == value) for value in np.unique(octave)]
-    trees = [(group, KDTree(points[group], balanced_tree=False)) for group in groups]
+    plane = np.column_stack([points.real, points.imag])
+    trees = [(group, KDTree(plane[group], balanced_tree=False, compact_nodes=False)) for group in groups]
     for (fine, fine_tree), (coarse, coarse_tree) in combinations_with_replacement(trees, 2):
         metres = reach * cell[coarse].max()
         if fine is coarse:
@@ -75,14 +68,12 @@ def _echoes(traces: Traces) -> np.ndarray:
     before, after = np.maximum(index - 1, first[traces.line]), np.minimum(index + 1, last[traces.line])
     heading = _unit(traces.points[after] - traces.points[before])
     found = []
-    for a, b in _near_pairs(traces.points, traces.cell, math.hypot(WIDTH, 0.6 * STEP)):
-        apart = traces.line[a] != traces.line[b]
-        a, b = a[apart], b[apart]
-        offset, cell = traces.points[b] - traces.points[a], np.maximum(traces.cell[a], traces.cell[b])
-        beside = (abs(_cross(offset, heading[b])) <= WIDTH * cell) & (
-            abs(_dot(offset, heading[b])) <= 0.6 * STEP * cell
-        )
-        found.append(np.array([a, b])[:, beside & (abs(_dot(heading[a], heading[b])) > PARALLEL)])
+    for a, b in _near_pairs(traces.points, traces.cell, 0.95 * STEP):
+        parallel = abs((heading[a] * heading[b].conj()).real) > PARALLEL
+        a, b = a[parallel], b[parallel]
+        offset = (traces.points[a] - traces.points[b]) * heading[b].conj() / traces.cell[b]
+        beside = (abs(offset.imag) <= WIDTH) & (abs(offset.real) <= 0.6 * STEP)
+        found.append(np.array([a, b])[:, beside & (traces.line[a] != traces.line[b])])
     return np.concatenate(found, axis=1)
 
 
@@ -112,13 +103,11 @@ def _partners(traces: Traces) -> list[int]:
     outward = _unit(points - traces.points[inner])
     a, b = np.concatenate(list(_near_pairs(points, cells, _GAP)), axis=1)
     gap, cell = points[b] - points[a], np.maximum(cells[a], cells[b])
-    along = _dot(gap, _unit(outward[a] - outward[b]))
-    aside = np.maximum(abs(_cross(gap, outward[a])), abs(_cross(gap, outward[b])))
-    spans = np.repeat(np.hypot(*(traces.points[last] - traces.points[first]).T), 2)
-    facing = (
-        (_dot(outward[a], outward[b]) < -PARALLEL) & (along > 0) & (aside <= _OFFSET * cell + 0.15 * along)
-    )
-    facing &= along <= np.minimum(spans[a], spans[b])
+    along = (gap * _unit(outward[a] - outward[b]).conj()).real
+    aside = np.maximum(abs((gap * outward[a].conj()).imag), abs((gap * outward[b].conj()).imag))
+    spans = np.repeat(abs(traces.points[last] - traces.points[first]), 2)
+    facing = ((outward[a] * outward[b].conj()).real < -PARALLEL) & (aside <= _OFFSET * cell + 0.15 * along)
+    facing &= (along > 0) & (along <= np.minimum(spans[a], spans[b]))
     order = np.lexsort((b, a, along + 3 * aside))
     partner = [-1] * len(tip)
     for one, other in zip(a[order][facing[order]].tolist(), b[order][facing[order]].tolist(), strict=True):

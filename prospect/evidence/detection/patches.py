@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,6 +14,9 @@ from prospect.gis.grid import TILE, Coordinates, Grid, Window
 
 Image = Callable[[Window], np.ndarray]  # float32 with NaN for missing, for any window of its grid
 
+SIDE = 2 * TILE
+
+_SCALES_PER_READ = 4
 _SQUARE = 0.01  # cells this close to square are left as they are
 _COMPLETE = 0.9  # the mean of an emptier block is off centre, which draws a step along a data edge
 _SMALLEST = 24  # cells; a narrower patch is all edge
@@ -21,25 +24,27 @@ _SMALLEST = 24  # cells; a narrower patch is all edge
 
 @dataclass(frozen=True)
 class Piece:
-    """A tile of the grid after its cells are averaged in blocks."""
+    """A tile of the grid after its cells are averaged in blocks, read once for several scales."""
 
     block: tuple[int, int]
     tile: Window
+    scales: tuple[int, ...]
 
 
 @dataclass(frozen=True)
 class Patch:
-    """A piece and its halo. Whole-number positions are the centres of its cells."""
+    """A tile at one scale, with its halo. Whole-number positions are the centres of its cells."""
 
     values: np.ndarray
     rounding: float  # the least difference that the stored values can show
+    scale: int  # how many of the finest cells make the side of one of its own
     cell: float  # metres
     blocks: Grid
     tile: Window
     to_blocks: Affine
 
     def owns(self, rows: np.ndarray, cols: np.ndarray, margin: float = 0) -> np.ndarray:
-        """Which positions lie in the piece's own tile, not its halo."""
+        """Which positions lie in the tile itself, not its halo."""
         cols, rows = self.to_blocks @ (cols, rows)
         tile = self.tile
         down, across = rows - tile.row - tile.height / 2, cols - tile.col - tile.width / 2
@@ -55,32 +60,53 @@ def finest_cell(grid: Grid) -> float:
     return max(grid.cell_size)
 
 
-def pieces_at(grid: Grid, scale: int) -> list[Piece]:
-    """Tiles that cover the grid with cells about `scale` times the finest."""
-    rows, cols = (round(scale * finest_cell(grid) / side) for side in grid.cell_size)
-    whole = Window(0, 0, grid.height // rows, grid.width // cols)
-    return [Piece((rows, cols), tile) for tile in whole.split(TILE, TILE) if min(whole.shape) >= _SMALLEST]
+def pieces_for(grid: Grid, scales: Sequence[int]) -> list[Piece]:
+    """Tiles that cover the grid at each scale: rising powers of two, in multiples of the finest cell."""
+    pieces = []
+    for start in range(0, len(scales), _SCALES_PER_READ):
+        group = tuple(scales[start : start + _SCALES_PER_READ])
+        rows, cols = (round(group[0] * finest_cell(grid) / side) for side in grid.cell_size)
+        whole = _in_blocks(grid, rows, cols).whole
+        pieces += [Piece((rows, cols), tile, group) for tile in whole.split(SIDE, SIDE)]
+    return pieces
 
 
-def read_patch(image: Image, grid: Grid, piece: Piece, halo: int) -> Patch:
-    rows, cols = piece.block
-    blocks = Grid(
-        grid.crs, grid.transform @ Affine.scale(cols, rows), grid.height // rows, grid.width // cols
-    )
-    cell, squaring = _squaring(blocks, piece.tile)
-    stretch = min(max(squaring.a + abs(squaring.b), squaring.e), 4)
-    window = piece.tile.padded(math.ceil(halo * stretch)).overlap(blocks.whole) or piece.tile
+def _in_blocks(grid: Grid, rows: int, cols: int) -> Grid:
+    """The grid of whole blocks. A part block at the edge is left out."""
+    return Grid(grid.crs, grid.transform @ Affine.scale(cols, rows), grid.height // rows, grid.width // cols)
+
+
+def read_patches(image: Image, grid: Grid, piece: Piece, halo: int) -> Iterator[Patch]:
+    """The piece at each of its scales, with at least `halo` square cells around it."""
+    blocks, tile = _in_blocks(grid, *piece.block), piece.tile
+    cell, squaring = _squaring(blocks, tile)
+    halo = math.ceil(halo * min(max(squaring.a + abs(squaring.b), squaring.e), 4))
+    window = tile.padded(halo * piece.scales[-1] // piece.scales[0]).overlap(blocks.whole) or tile
     values, rounding = _read_blocks(image, window, piece.block)
-    _fill_pinholes(values)
-    if not squaring.almost_equals(Affine.identity(), _SQUARE):
-        lean = squaring.b / squaring.e * window.height
-        squaring = Affine.translation(-max(lean, 0), 0) @ squaring
-        shape = int(window.height / squaring.e), int((window.width + abs(lean)) / squaring.a)
-        values = _resample(values, np.empty(shape, np.float32), squaring[:6])
-    else:
-        squaring = Affine.identity()
-    to_blocks = Affine.translation(window.col + 0.5, window.row + 0.5) @ squaring
-    return Patch(values, rounding, cell, blocks, piece.tile, to_blocks)
+    for scale in piece.scales:
+        if scale > piece.scales[0]:
+            values = block_means(values, 2, 2, _COMPLETE)
+            blocks, cell = _in_blocks(blocks, 2, 2), 2 * cell
+            tile, window = (Window(*(number // 2 for number in whole)) for whole in (tile, window))
+        if min(values.shape) < _SMALLEST:
+            return
+        _fill_pinholes(values)
+        for core in tile.split(TILE, TILE):  # small enough to stay in the processor's cache
+            part = core.padded(halo).overlap(window) or window
+            squares, to_part = _squared(np.ascontiguousarray(values[part.within(window)]), squaring)
+            to_blocks = Affine.translation(part.col + 0.5, part.row + 0.5) @ to_part
+            yield Patch(squares, rounding, scale, cell, blocks, core, to_blocks)
+
+
+def _squared(values: np.ndarray, squaring: Affine) -> tuple[np.ndarray, Affine]:
+    """The values on square cells, and the map from those to the cells given."""
+    if squaring.almost_equals(Affine.identity(), _SQUARE):
+        return values, Affine.identity()
+    height, width = values.shape
+    lean = squaring.b / squaring.e * height
+    to_source = Affine.translation(-max(lean, 0), 0) @ squaring
+    out = np.empty((int(height / squaring.e), int((width + abs(lean)) / squaring.a)), np.float32)
+    return _resample(values, out, to_source[:6]), to_source
 
 
 def _squaring(grid: Grid, tile: Window) -> tuple[float, Affine]:
@@ -97,10 +123,9 @@ def _squaring(grid: Grid, tile: Window) -> tuple[float, Affine]:
 def _read_blocks(image: Image, window: Window, block: tuple[int, int]) -> tuple[np.ndarray, float]:
     rows, cols = block
     values, rounding = np.empty(window.shape, np.float32), 0.0
-    for part in window.split(max(1, 2 * TILE // rows), max(1, 2 * TILE // cols)):
+    for part in window.split(max(1, TILE // rows), max(1, 2 * SIDE // cols)):
         cells = image(Window(part.row * rows, part.col * cols, part.height * rows, part.width * cols))
-        cells = np.array(cells, np.float32, order="C")
-        _blank_fill(cells)
+        cells = _without_fill(np.ascontiguousarray(cells, np.float32))
         rounding = max(rounding, _rounding(cells))
         values[part.within(window)] = cells if block == (1, 1) else block_means(cells, rows, cols, _COMPLETE)
     return values, rounding
@@ -118,14 +143,16 @@ def _rounding(cells: np.ndarray) -> float:
     return max(step, 2e-6 * float(np.median(abs(levels))))
 
 
-def _blank_fill(cells: np.ndarray) -> None:
+def _without_fill(cells: np.ndarray) -> np.ndarray:
     """Areas of exact zeros are a scene's collar or the sea, whose outline is a data edge."""
     zero = cells == 0
-    if zero.any():
-        tall = zero[:-2] & zero[1:-1] & zero[2:]
-        flat = tall[:, :-2] & tall[:, 1:-1] & tall[:, 2:]
-        for row, col in np.ndindex(3, 3):
-            cells[row : row + flat.shape[0], col : col + flat.shape[1]][flat] = np.nan
+    if not zero.any():
+        return cells
+    tall = zero[:-2] & zero[1:-1] & zero[2:]
+    flat, fill = tall[:, :-2] & tall[:, 1:-1] & tall[:, 2:], np.zeros_like(zero)
+    for row, col in np.ndindex(3, 3):
+        fill[row : row + flat.shape[0], col : col + flat.shape[1]] |= flat
+    return np.where(fill, np.float32(np.nan), cells)
 
 
 @njit(cache=True, nogil=True, error_model="numpy")
@@ -151,19 +178,19 @@ def block_means(cells: np.ndarray, rows: int, cols: int, complete: float) -> np.
     return means
 
 
+@njit(cache=True, nogil=True)
 def _fill_pinholes(values: np.ndarray) -> None:
     """Fill gaps one cell wide, each of which would otherwise blind the filters all around it."""
-    for _ in range(2):
-        for view in (values, values.T):
-            missing = ~np.isfinite(view)
-            if not missing.any():
-                return
-            view[missing] = np.nan
-            between = missing[1:-1] & ~missing[:-2] & ~missing[2:]
-            view[1:-1][between] = (view[:-2][between] + view[2:][between]) / 2
+    for row in range(1, values.shape[0] - 1):
+        for col in range(1, values.shape[1] - 1):
+            if not abs(values[row, col]) < np.inf:
+                between = values[row - 1, col] + values[row + 1, col]
+                if not abs(between) < np.inf:
+                    between = values[row, col - 1] + values[row, col + 1]
+                values[row, col] = between / 2 if abs(between) < np.inf else np.nan
 
 
-@njit(cache=True, nogil=True, fastmath={"contract"})
+@njit(cache=True, nogil=True, fastmath={"contract"}, forceinline=True)
 def sample(values: np.ndarray, row: float, col: float, outside: float) -> float:
     """Bilinear interpolation."""
     if not (0 <= row < values.shape[0] - 1 and 0 <= col < values.shape[1] - 1):

@@ -12,13 +12,13 @@ from scipy.spatial import KDTree
 from prospect.errors import InputError
 from prospect.evidence.detection.circles import LARGEST, SMALLEST, find_circles
 from prospect.evidence.detection.contrast import local_contrast
-from prospect.evidence.detection.patches import Image, Piece, finest_cell, pieces_at, read_patch
+from prospect.evidence.detection.patches import Image, Patch, Piece, finest_cell, pieces_for, read_patches
 from prospect.gis.grid import Grid
 from prospect.workers import Workers
 
 RADII = (10, 130)  # cells
-_HALO = 56
-_LEAST_SCORE = 7.5
+_HALO = 48
+_LEAST_SCORE = 7.25
 _SHARED_ARC = 0.3  # a circle with more than this share on a better one is its echo
 _ANGLES = np.linspace(0, 2 * np.pi, 72, endpoint=False)
 _CIRCLE = np.column_stack([np.cos(_ANGLES), np.sin(_ANGLES)])
@@ -44,21 +44,22 @@ def find_rings(
             f"Allow radii of {SMALLEST * cell:.0f} m or more, or use a finer grid."
         )
     scales = [2**power for power in range(int(math.log2(greatest / cell / SMALLEST * 1.02)) + 1)]
-    pieces = [
-        piece for scale in scales if scale * LARGEST * cell >= least for piece in pieces_at(grid, scale)
-    ]
+    pieces = pieces_for(grid, [scale for scale in scales if scale * LARGEST * cell >= least])
     found = workers.map("Finding rings", _search_piece, (image, grid, least, greatest), pieces)
-    rings = np.concatenate([np.empty((0, 7)), *found])
+    rings = np.concatenate([np.empty((0, 7)), *(rings for piece in found for rings in piece)])
     return _table(_distinct(rings[np.argsort(-rings[:, 3], kind="stable")]), grid)
 
 
-def _search_piece(shared: tuple[Image, Grid, float, float], piece: Piece) -> np.ndarray:
-    """One row per ring: plane x and y, radius, score, arc support, mean contrast, cell size."""
+def _search_piece(shared: tuple[Image, Grid, float, float], piece: Piece) -> list[np.ndarray]:
     image, grid, least, greatest = shared
-    patch = read_patch(image, grid, piece, _HALO)
+    return [_search_patch(patch, grid, least, greatest) for patch in read_patches(image, grid, piece, _HALO)]
+
+
+def _search_patch(patch: Patch, grid: Grid, least: float, greatest: float) -> np.ndarray:
+    """One row per ring: plane x and y, radius, score, arc support, mean contrast, cell size."""
     smallest, largest = np.clip([least / patch.cell, greatest / patch.cell], SMALLEST, LARGEST)
     # Each coarser scale has a quarter of the places in which chance could make a ring.
-    least_score = _LEAST_SCORE - 0.2 * min(math.log2(max(piece.block)), 3)
+    least_score = _LEAST_SCORE - 0.2 * min(math.log2(patch.scale), 3)
     circles = find_circles(local_contrast(patch), smallest, largest, least_score)
     rows, cols, radius = circles[:, :3].T
     wanted = (
