@@ -15,6 +15,11 @@ _AXES = [
 ]
 
 
+def clean_text(text: str) -> str:
+    """Text that looks the same made the same, so that a unit's name does not make two units."""
+    return unicodedata.normalize("NFC", text).replace("\u00a0", " ").replace("\0", "").strip()
+
+
 def folded(name: object) -> str:
     return re.sub(r"[\s_]+", "", unicodedata.normalize("NFKC", str(name))).casefold()
 

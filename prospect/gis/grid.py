@@ -15,6 +15,9 @@ from numpy.typing import ArrayLike
 from pyproj import CRS, Geod, Transformer
 from pyproj.crs import ProjectedCRS
 from pyproj.crs.coordinate_operation import AzimuthalEquidistantConversion
+from pyproj.exceptions import ProjError
+
+from prospect.errors import InputError
 
 TILE = 1024  # evidence is computed and kept in tiles of this side
 STEP = 16  # coordinates are transformed exactly every STEP cells and interpolated between
@@ -65,7 +68,13 @@ class Window(NamedTuple):
 
 @lru_cache(maxsize=64)
 def _transformer(source: str, target: str) -> Transformer:
-    return Transformer.from_crs(source, target, always_xy=True)
+    try:
+        return Transformer.from_crs(source, target, always_xy=True)
+    except ProjError:
+        raise InputError(
+            f"Coordinates in '{CRS(source).name}' cannot be converted to '{CRS(target).name}'. A local "
+            "mine grid is not tied to the Earth: give every input the same CRS, or reproject it in a GIS."
+        ) from None
 
 
 def reproject(x: ArrayLike, y: ArrayLike, source: CRS, target: CRS) -> Coordinates:
@@ -141,6 +150,9 @@ class Grid:
         rows = np.r_[0 * ones, along, ones, along[::-1]] * self.height
         cols = np.r_[along, ones, along[::-1], 0 * ones] * self.width
         return reproject(*self.xy(rows, cols), self.crs, crs or self.crs)
+
+    def polygon(self) -> shapely.Polygon:
+        return shapely.Polygon(np.column_stack(self.outline()))
 
     def lattice(self, window: Window) -> Coordinates:
         """CRS coordinates of every STEP-th cell centre of `window.snapped(STEP)`, and one more each way."""
@@ -225,6 +237,20 @@ def grid_over(crs: CRS, bounds: Bounds, cell_width: float, cell_height: float) -
         for cells in ((north - south) / cell_height, (east - west) / cell_width)
     )
     return Grid(crs, Affine(cell_width, 0, west, 0, -cell_height, north), height, width)
+
+
+def settle_crs(own: CRS | None, given: str | CRS | None, path: str) -> CRS:
+    """A file's horizontal CRS. The `crs` key stands in where it has none, or only a placeholder."""
+    if own is not None and own.name.casefold().startswith(("undefined", "arbitrary")):
+        own = None
+    if given is not None and (own is None or own.is_engineering):
+        own = CRS(given)
+    if own is None:
+        raise InputError(
+            f"{path} has no CRS. Give it one with the `crs` key, "
+            'such as crs = "EPSG:4326" for longitude and latitude or "EPSG:32750" for a UTM zone.'
+        )
+    return own.to_2d() if len(own.axis_info) > 2 else own
 
 
 def describe_extent(bounds: Bounds, crs: CRS) -> str:

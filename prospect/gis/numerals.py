@@ -10,9 +10,8 @@ from prospect.errors import InputError
 _SIGN, _POWER = r"[<>≤≥]?=?\s*[-+−]?", r"(?:[eE][-+]?\d+)?"
 _SPACES = " \u00a0\u202f'’"
 _WITH_MARK = {
-    mark: _SIGN
-    + rf"(?:(?:[1-9]\d{{0,2}}(?:[{other}{_SPACES}]\d{{3}})+|\d+)(?:[{mark}]\d*)?|[{mark}]\d+)"
-    + _POWER
+    mark: rf"{_SIGN}(?:[1-9]\d{{0,2}}(?:[{other}{_SPACES}]\d{{3}})+(?:[{mark}]\d*)?"  # in groups of three
+    rf"|(?:\d+(?:[{mark}]\d*)?|[{mark}]\d+){_POWER})"
     for mark, other in (".,", ",.")
 }
 _MISSING = {"", "-", "--", "–", "—", "?", "na", "n/a", "n.a.", "#n/a", "nan", "null", "<null>", "none"}
@@ -32,10 +31,11 @@ _BELOW_DETECTION = {
     "lod",
     "x",
 }
+_FULL_WIDTH = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)}  # from Chinese and Japanese keyboards
 _FILLS = (-999, -9999, -99999, -999999)
 _PART = r"(\d+(?:[.,]\d+)?)"
 _ANGLE = re.compile(
-    rf"([NSEW]?)\s*([-+−]?){_PART}(?:[°º˚d:\s]+(?:{_PART}(?:['′’m:\s]+(?:{_PART}[\"″”'′’]*)?)?)?)?\s*([NSEW]?)"
+    rf"([NSEWO]?)\s*([-+−]?){_PART}(?:[°º˚d:度\s]+(?:{_PART}(?:['′’m:分\s]+(?:{_PART}[\"″”'′’秒]*)?)?)?)?\s*([NSEWO]?)"
 )
 
 
@@ -66,7 +66,7 @@ def is_missing(texts: pd.Series) -> pd.Series:
 
 
 def _texts(series: pd.Series) -> pd.Series:
-    texts = series.astype("string").str.strip()
+    texts = series.astype("string").str.translate(_FULL_WIDTH).str.strip()
     return plain_numerals(texts.mask(is_missing(texts)))
 
 
@@ -117,13 +117,14 @@ def assays(series: pd.Series, path: str) -> tuple[pd.Series, pd.Series]:
 
 
 def _degrees(text: str) -> float:
+    text = re.sub(r"(m\s*[\d.,]+)s|(M\s*[\d.,]+)S", r'\1\2"', text)  # in 20d30m15s the s is not south
     if not (parts := _ANGLE.fullmatch(text.upper().replace("D", "d").replace("M", "m"))):
         return np.nan
     before, sign, *sizes, after = parts.groups()
     degrees, minutes, seconds = (float((size or "0").replace(",", ".")) for size in sizes)
-    if minutes >= 60 or seconds > 60 or (before and after):
+    if degrees > 360 or (degrees % 1 and minutes) or minutes >= 60 or seconds > 60 or (before and after):
         return np.nan
-    negative = sign in ("-", "−") or before + after in ("S", "W")
+    negative = sign in ("-", "−") or before + after in ("S", "W", "O")
     return (-1 if negative else 1) * (degrees + minutes / 60 + seconds / 3600)
 
 

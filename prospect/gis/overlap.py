@@ -2,7 +2,6 @@
 
 import numpy as np
 from pyproj import CRS
-from pyproj.exceptions import ProjError
 
 from prospect.gis.grid import Bounds, Grid, crs_label, describe_extent
 
@@ -16,15 +15,14 @@ def explain_miss(path: str, bounds: Bounds, crs: CRS, points: np.ndarray, grid: 
 
 
 def _lands(x: np.ndarray, y: np.ndarray, crs: CRS, grid: Grid) -> bool:
-    try:
-        with np.errstate(invalid="ignore"):
-            rows, cols = grid.rowcol(*grid.receive(x, y, crs))
-    except ProjError:
-        return False
+    with np.errstate(invalid="ignore"):
+        rows, cols = grid.rowcol(*grid.receive(x, y, crs))
     return bool(((rows >= 0) & (rows <= grid.height) & (cols >= 0) & (cols <= grid.width)).any())
 
 
 def _likely_cause(x: np.ndarray, y: np.ndarray, crs: CRS, grid: Grid) -> str:
+    if crs.geodetic_crs is None or grid.crs.geodetic_crs is None:
+        return "A local mine grid is not tied to the Earth, so every input must be in the same one."
     like_degrees = np.median(np.abs(x)) <= 360 and np.median(np.abs(y)) <= 360
     if _lands(y, x, crs, grid):
         axes = "Longitude and latitude" if crs.is_geographic else "Easting and northing"
@@ -51,8 +49,6 @@ def _likely_cause(x: np.ndarray, y: np.ndarray, crs: CRS, grid: Grid) -> str:
 
 
 def _utm_zones(grid: Grid) -> list[CRS]:
-    if grid.crs.geodetic_crs is None:
-        return []
     longitudes = grid.outline(CRS("OGC:CRS84"))[0]
     zones = {int((longitude + 180) // 6) % 60 + 1 for longitude in longitudes[np.isfinite(longitudes)]}
     return [CRS(hemisphere + zone) for zone in sorted(zones) for hemisphere in (32600, 32700)]

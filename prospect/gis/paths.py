@@ -7,6 +7,14 @@ from pathlib import Path
 
 from prospect.errors import InputError, suggestion
 
+# GDAL's own default is to wait for ever on a stalled server, and to give up on a busy one.
+PATIENCE = {
+    "GDAL_HTTP_CONNECTTIMEOUT": "30",
+    "GDAL_HTTP_LOW_SPEED_TIME": "60",
+    "GDAL_HTTP_LOW_SPEED_LIMIT": "1",
+    "GDAL_HTTP_MAX_RETRY": "3",
+    "GDAL_HTTP_RETRY_DELAY": "1",
+}
 _SUBDATASET = re.compile(r'(?P<driver>[A-Za-z]\w+:")(?P<file>[^"]+)(?P<variable>":.+)')
 
 
@@ -43,6 +51,12 @@ def _matches(path: str) -> list[str]:
 def suffix(path: str) -> str:
     """The file's extension in lower case, without a URL's query."""
     return Path(path if is_local(path) else path.partition("?")[0]).suffix.lower()
+
+
+def without_query(message: str, path: str) -> str:
+    """GDAL quotes a URL's last part alone, where a token is not recognised as one."""
+    query = "" if is_local(path) else path.partition("?")[2]
+    return message.replace(query.rpartition("/")[2], "").replace(query.rpartition("/")[0], "")
 
 
 def read_bytes(path: str) -> bytes:

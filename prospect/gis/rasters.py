@@ -4,14 +4,17 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import shapely
+from affine import Affine
 from numpy.typing import DTypeLike
 
 from prospect.errors import InputError
-from prospect.gis.grid import STEP, Grid, Window, describe_extent, near_longitude, reproject
+from prospect.gis.geometry import onto_grid
+from prospect.gis.grid import STEP, Grid, Window, near_longitude, reproject
+from prospect.gis.overlap import explain_miss
 from prospect.gis.paths import expand
 from prospect.gis.raster_file import Band, RasterFile, open_file, reading
 from prospect.gis.resample import AVERAGE, BILINEAR, NEAREST, fill_from
@@ -24,11 +27,32 @@ def _offset(inner: Grid, outer: Grid) -> Window | None:
     rows, cols = np.array([0, 0, inner.height]), np.array([0, inner.width, 0])
     found = np.array(outer.rowcol(*inner.xy(rows, cols))) - [rows, cols]
     corner = np.round(found[:, 0])
-    if np.abs(found - corner[:, None]).max() > 1e-3 or not inner.crs.equals(
-        outer.crs, ignore_axis_order=True
-    ):
+    if np.abs(found - corner[:, None]).max() > 1e-3 or not _same_coordinates(inner, outer):
         return None
     return Window(int(corner[0]), int(corner[1]), *inner.shape)
+
+
+def _same_coordinates(inner: Grid, outer: Grid) -> bool:
+    """Whether the two CRSs are one, under whatever names: going from one to the other moves nothing."""
+    if inner.crs.srs == outer.crs.srs or inner.crs.equals(outer.crs, ignore_axis_order=True):
+        return True
+    with np.errstate(invalid="ignore"):
+        moves = np.subtract(inner.rowcol(*inner.outline(outer.crs)), inner.rowcol(*inner.outline()))
+    return bool(np.abs(moves).max() <= 1e-3)
+
+
+def _holds(outer: Grid, inner: Grid) -> bool:
+    with np.errstate(invalid="ignore"):
+        rows, cols = outer.rowcol(*outer.receive(*inner.outline(), inner.crs))
+    return bool(((rows >= 0) & (rows <= outer.height) & (cols >= 0) & (cols <= outer.width)).all())
+
+
+def _beside(file: RasterFile, first: Grid) -> RasterFile:
+    """A tile across the antimeridian from the first, renumbered to lie next to it."""
+    if not (file.grid.crs.is_geographic and first.crs.is_geographic):
+        return file
+    turn = Affine.translation(360 * round((first.centre[0] - file.grid.centre[0]) / 360), 0)
+    return replace(file, grid=replace(file.grid, transform=turn @ file.grid.transform))
 
 
 @dataclass(frozen=True)
@@ -70,12 +94,18 @@ class _Sheet:
         return request.empty(window) if values is None else values
 
     def onto(self, grid: Grid, window: Window, request: _Request) -> np.ndarray:
-        if place := _offset(grid, self.grid):
+        place = _offset(grid, self.grid)
+        if place and not self._wraps(grid):
             return self.read(Window(window.row + place.row, window.col + place.col, *window.shape), request)
         values = request.empty(window)
         for turn in (0, -360, 360) if self.grid.crs.is_geographic else (0,):
             self._resample(grid, window, request, turn, values)
         return values
+
+    def _wraps(self, grid: Grid) -> bool:
+        """Whether the grid meets this sheet under other longitudes, as 181° meets -179°."""
+        west, _, east, _ = self.grid.part(self.extent).bounds
+        return self.grid.crs.is_geographic and max(grid.bounds[2] - west, east - grid.bounds[0]) > 360 + 1e-6
 
     def _positions(self, grid: Grid, x: np.ndarray, y: np.ndarray, turn: int = 0) -> tuple[np.ndarray, ...]:
         x, y = reproject(x, y, grid.crs, self.grid.crs)
@@ -146,30 +176,17 @@ class Raster:
 
     def coverage(self, grid: Grid) -> float:
         """The share of the grid that lies within the files' extents, from metadata alone."""
-        inside = shapely.box(0, 0, grid.width, grid.height)
-        parts = []
-        for file in self.files:
-            x, y = grid.outline(file.grid.crs)
-            if file.grid.crs.is_geographic:
-                x = near_longitude(x, file.grid.centre[0])
-            with np.errstate(invalid="ignore"):
-                rows, cols = file.grid.rowcol(x, y)
-                # A continental raster's own outline may not survive the trip into a local CRS.
-                if ((rows >= 0) & (rows <= file.grid.height) & (cols >= 0) & (cols <= file.grid.width)).all():
-                    return 1.0
-                edge = np.column_stack(grid.rowcol(*grid.receive(*file.grid.outline(), file.grid.crs))[::-1])
-            edge = edge[np.isfinite(edge).all(axis=1)]
-            parts.append(shapely.convex_hull(shapely.multipoints(edge)))
-        return shapely.union_all(parts).intersection(inside).area / inside.area
+        # A world raster's own outline may lie off the Earth, so the grid's is tried first.
+        if any(_holds(file.grid, grid) for file in self.files):
+            return 1.0
+        parts = [onto_grid(np.array([file.grid.polygon()]), file.grid.crs, grid)[0] for file in self.files]
+        return shapely.union_all(parts).intersection(grid.polygon()).area / grid.polygon().area
 
     def require_overlap(self, grid: Grid) -> None:
         if self.coverage(grid) == 0:
-            own = self.files[0].grid
-            raise InputError(
-                f"{self.name} does not overlap the grid. It covers {describe_extent(own.bounds, own.crs)}; "
-                f"the grid covers {describe_extent(grid.bounds, grid.crs)}. "
-                "Check that it is the right file and that its CRS (the UTM zone, say) is right."
-            )
+            own, along = self.files[0].grid, np.linspace(0, 1, 30)
+            points = np.reshape(own.xy(along[:, None] * own.height, along * own.width), (2, -1)).T
+            raise InputError(explain_miss(self.name, own.bounds, own.crs, points, grid))
 
     def read(
         self,
@@ -187,6 +204,8 @@ class Raster:
         scale and offset. Bands count from 1.
         """
         numbers = bands or range(1, len(self.bands) + 1)
+        if wrong := [number for number in numbers if not 1 <= number <= len(self.bands)]:
+            raise InputError(f"{self.name} has no band {wrong[0]}. Its bands are 1 to {len(self.bands)}.")
         request = _Request(numbers, np.float64 if classes else np.float32, classes, raw)
         with reading():
             values = self.sheets[0].onto(grid, window, request)
@@ -199,6 +218,7 @@ def open_raster(paths: str | Sequence[str], crs: str | None = None) -> Raster:
     """Open a path, a glob or a list of them. Only metadata is read."""
     with reading():
         files = tuple(open_file(path, crs) for path in expand(paths))
+    files = tuple(_beside(file, files[0].grid) for file in files)
     sheets: list[_Sheet] = []
     for file in files:
         if len(file.bands) != len(files[0].bands):

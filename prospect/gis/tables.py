@@ -4,12 +4,13 @@ import csv
 import io
 import re
 from collections import Counter
+from collections.abc import Iterator
 from itertools import islice
 
 import pandas as pd
 
 from prospect.errors import InputError
-from prospect.gis.columns import coordinate_pairs, folded
+from prospect.gis.columns import clean_text, coordinate_pairs, folded
 from prospect.gis.numerals import assays, decimal_marks, is_missing, numbers, plain_numerals
 from prospect.gis.paths import read_bytes, suffix
 
@@ -18,7 +19,7 @@ __all__ = ["assays", "is_table", "numbers", "read_table"]
 TEXT_TABLES = {".csv", ".tsv", ".txt", ".psv"}
 WORKBOOKS = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
 _HEAD = 50  # the header is looked for in this many rows that are not blank
-_NUMERAL = re.compile(r"[-+<>]?[\d.,]+(?:[eE][-+]?\d+)?")
+_NUMERAL = r"[-+<>]?[\d.,]+(?:[eE][-+]?\d+)?"
 
 Rows = list[list[str]]
 
@@ -35,7 +36,7 @@ def read_table(
     `expected` names columns that help to tell the header from titles above it.
     """
     rows, separator = (
-        (_sheet_rows(path, layer), "") if suffix(path) in WORKBOOKS else _text_rows(path, encoding)
+        (_sheet_rows(path, layer, expected), "") if suffix(path) in WORKBOOKS else _text_rows(path, encoding)
     )
     filled = {number: row for number, row in enumerate(rows, 1) if any(row)}
     if len(filled) < 2:
@@ -44,7 +45,7 @@ def read_table(
     header = filled[start]
     body = {n: row for n, row in filled.items() if n > start and row != header and not _is_remark(row)}
     if separator:
-        _refuse_spilled(body, len(header), separator, path)
+        _refuse_shifted(body, header, separator, path)
     cells = [(row + [""] * len(header))[: len(header)] for row in body.values()]
     texts = pd.DataFrame(cells, index=list(body), columns=range(len(header)), dtype="string")
     texts = texts.mask(texts == "")[[place for place, name in enumerate(header) if name]]
@@ -65,52 +66,55 @@ def _text_rows(path: str, encoding: str | None) -> tuple[Rows, str]:
             f"{path} is not {encoding or 'UTF-8'} text. Save it as 'CSV UTF-8', or name its encoding with "
             'the `encoding` key, such as encoding = "cp1252", "gbk" or "utf-16".'
         ) from None
+    if text.count("\0") > len(text) / 4:
+        raise InputError(f'{path} looks like UTF-16 text. Set encoding = "utf-16".')
+    rows: Rows = []
     try:
         separator = max("\t;|, ", key=lambda candidate: _regularity(text[: 2**16], candidate))
-        return _split(text, separator), separator
+        for row in _split(text, separator, strict=True):
+            rows.append(list(map(clean_text, row)))
     except csv.Error as error:
-        raise InputError(f"{path} is not a readable table ({error}). Look for an unclosed quote.") from None
+        raise InputError(
+            f"{path}: row {len(rows) + 1} cannot be read ({error}). Look for an unclosed quote, or text after one."
+        ) from None
+    return rows, separator
 
 
-def _split(text: str, separator: str) -> Rows:
-    reader = csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True)
-    rows = [[cell.strip() for cell in row] for row in reader]
-    if (
-        rows
-        and any(cell.count("\n") > 1 and separator in cell for cell in rows[-1][-1:])
-        and text.count('"') % 2
-    ):
-        raise csv.Error(f"row {len(rows)} runs to the end of the file")
-    return rows
+def _split(text: str, separator: str, strict: bool = False) -> Iterator[list[str]]:
+    return csv.reader(
+        io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True, strict=strict
+    )
 
 
 def _regularity(text: str, separator: str) -> tuple[bool, float]:
     """How well a separator splits the text: into a header with coordinates, and into rows of one length."""
-    reader = csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True)
-    rows = list(islice(filter(any, reader), _HEAD))
+    rows = list(islice(filter(any, _split(text, separator)), _HEAD))
     widths = Counter(len(row) for row in rows if len(row) > 1)
     named = any(coordinate_pairs(cell.strip() for cell in row[:500]) for row in rows[:10])
     return named and separator != " ", max(widths.values(), default=0) / (2 if separator == " " else 1)
 
 
-def _sheet_rows(path: str, layer: str | None) -> Rows:
+def _sheet_rows(path: str, layer: str | None, expected: tuple[str, ...]) -> Rows:
     from python_calamine import CalamineError, CalamineWorkbook
+
+    def rows(name: str, most: int | None = None) -> Rows:
+        cells = sheets[name].to_python(skip_empty_area=False, nrows=most)
+        return [[_cell_text(cell) for cell in row] for row in cells]
 
     try:
         book = CalamineWorkbook.from_filelike(io.BytesIO(read_bytes(path)))
-        sheets = {name: book.get_sheet_by_name(name) for name in book.sheet_names}
-        names = [name for name, sheet in sheets.items() if sheet.height]
-        if not names:
-            return []
-        rows = sheets[choose_layer(names, layer, path)].to_python(skip_empty_area=False)
+        sheets = {name: book.get_sheet_by_name(name, load_merged_cells=False) for name in book.sheet_names}
     except CalamineError as error:
         raise InputError(f"{path} cannot be read as a workbook ({error}). Save it again.") from None
-    return [[_cell_text(cell) for cell in row] for row in rows]
+    names = [name for name, sheet in sheets.items() if sheet.height]
+    if layer is None:  # sheets of notes do not count
+        names = [n for n in names if any(_is_header(row, expected) for row in rows(n, _HEAD))] or names
+    return rows(choose_layer(names, layer, path)) if names else []
 
 
 def _cell_text(cell: object) -> str:
     if not isinstance(cell, float):
-        return str(cell).strip()
+        return clean_text(str(cell))
     # The exponent shows that the point is a decimal one, whatever the text cells around it use.
     return str(int(cell)) if cell.is_integer() else re.sub(r"^-?\d+\.\d{3}$", r"\g<0>e0", repr(cell))
 
@@ -125,43 +129,52 @@ def choose_layer(names: list[str], layer: str | None, path: str) -> str:
     raise InputError(f"{path} {problem}. Set the `layer` key to one of: {', '.join(names)}.")
 
 
+def _is_header(row: list[str], expected: tuple[str, ...]) -> bool:
+    return set(map(folded, row)) >= set(map(folded, expected)) if expected else bool(coordinate_pairs(row))
+
+
 def _header_row(head: dict[int, list[str]], expected: tuple[str, ...]) -> int:
     """The first row that names the coordinates or, failing that, the first that is as wide as the data."""
-    for number, row in head.items():
-        names = set(map(folded, row))
-        if names >= set(map(folded, expected)) if expected else coordinate_pairs(row):
-            return number
     widths = {number: sum(map(bool, row)) for number, row in head.items()}
     usual = sorted(widths.values())[len(widths) // 2]
-    return next(number for number, width in widths.items() if width >= usual)
+    named = [number for number, row in head.items() if _is_header(row, expected)]
+    wide = [number for number, width in widths.items() if width >= usual]
+    # A title such as "Sites, easting, northing" names the coordinates too, but is narrower than the data.
+    return next((number for number in named if number in wide), (named or wide)[0])
 
 
-def _refuse_spilled(body: dict[int, list[str]], width: int, separator: str, path: str) -> None:
+def _refuse_shifted(body: dict[int, list[str]], header: list[str], separator: str, path: str) -> None:
+    """A separator too many, or too few spaces, would put values under the wrong names."""
+    width = len(header)
     for number, row in body.items():
-        if any(row[width:]):
+        if any(row[width:]) or (separator == " " and sum(map(bool, row)) < sum(map(bool, header))):
             raise InputError(
-                f"{path}: row {number} has {len(row)} cells but the header has {width}. "
-                f"Put quotes around any cell that holds {separator!r}, or save the table again from a spreadsheet."
+                f"{path}: row {number} has {len(row)} cells but the header has {width}. Put quotes around "
+                f"any cell that holds {separator!r}, or save the table as CSV from a spreadsheet."
             )
 
 
 def _usual_mark(texts: pd.DataFrame, separator: str) -> str | None:
     """The table's decimal mark, for the columns that do not prove their own."""
-    proven = set().union(*(decimal_marks(texts[place].head(1000)) for place in texts))
-    if (
-        not proven
-        and separator == ";"
-        and any(texts[place].str.fullmatch(r"-?\d+,\d+").any() for place in texts)
-    ):
+    samples = pd.Series(texts.iloc[:: len(texts) // 500 + 1].to_numpy().ravel(), dtype="string")
+    proven = decimal_marks(samples)
+    if not separator:  # a workbook's numeric cells say nothing of how its text was typed
+        proven.discard(".")
+    if not proven and separator == ";" and samples.str.fullmatch(r"-?\d+,\d+").any():
         return ","
     return proven.pop() if len(proven) == 1 else None
 
 
 def _typed(texts: pd.Series, mark: str | None) -> pd.Series:
-    plain = plain_numerals(texts, mark)
+    """The column as numbers if it holds nothing else, working on each distinct text once."""
+    codes, uniques = texts.factorize()
+    distinct = pd.Series(uniques, dtype="string")
+    plain = plain_numerals(distinct, mark)
     present = plain[~is_missing(plain)]
-    if pd.to_numeric(present, errors="coerce").isna().any() or present.empty:
-        return plain if present.str.fullmatch(_NUMERAL.pattern).sum() * 2 >= len(present) else texts
-    values = pd.to_numeric(present.astype(object))
-    # Codes such as 1.1 and 1.10, or 07 and 7, may be different units.
-    return values.reindex(texts.index) if values.nunique() == present.nunique() else plain
+    values = pd.to_numeric(present.astype(object), errors="coerce")
+    # Codes such as 1.1 and 1.10, or 07 and 7, may be different units, so they stay text.
+    if len(present) and values.nunique() == len(present):
+        chosen = values
+    else:
+        chosen = plain if present.str.fullmatch(_NUMERAL).sum() * 2 >= len(present) else distinct
+    return chosen.reindex(codes).set_axis(texts.index)

@@ -2,6 +2,7 @@
 
 import operator
 import re
+import unicodedata
 from collections.abc import Callable
 from fnmatch import translate
 
@@ -25,7 +26,7 @@ Value = pd.Series | str | float
 
 
 def keep_rows(table: pd.DataFrame, where: str, path: str) -> pd.DataFrame:
-    """The rows that pass. Text is compared without regard to case or the spaces around it."""
+    """The rows that pass. Text is compared ignoring case, outer spaces and a final full stop."""
     parser = _Parser(table, where, path)
     passed = parser.whole().to_numpy(bool)
     if not passed.any():
@@ -58,8 +59,9 @@ class _Parser:
 
     def _expected(self, wanted: str) -> InputError:
         rest = self.where[self.at :].strip()[:30]
+        place = f"«{rest}»" if rest else "its end"
         return InputError(
-            f'{self.path}: where = "{self.where[:200]}" needs {wanted} at {f"«{rest}»" if rest else "its end"}. '
+            f'{self.path}: where = "{self.where[:200]}" needs {wanted} at {place}. '
             "Write it like: commodity == 'Cu' and `size class` in (1, 2)"
         )
 
@@ -164,7 +166,7 @@ class _Parser:
         column = pd.Series(value, self.table.index)
         if pd.api.types.is_float_dtype(column):
             column = column.astype("string").str.removesuffix(".0")
-        return column.astype("string").fillna("").str.strip().str.casefold()
+        return column.astype("string").fillna("").map(_comparable).astype("string")
 
     def _equal(self, left: Value, right: Value) -> pd.Series:
         same = self._texts(left) == self._texts(right)
@@ -193,8 +195,12 @@ class _Parser:
         if not isinstance(pattern, str):
             raise self._expected("a quoted pattern such as '%Cu%'")
         wildcards = {"%": "*", "_": "?", "*": "[*]", "?": "[?]", "[": "[[]"}
-        matcher = re.compile(translate("".join(wildcards.get(c, c) for c in pattern.casefold())))
+        matcher = re.compile(translate("".join(wildcards.get(c, c) for c in _comparable(pattern))))
         return self._texts(left).map(lambda text: bool(matcher.match(text))).astype(bool)
+
+
+def _comparable(text: str) -> str:
+    return unicodedata.normalize("NFKC", text).strip().rstrip(".").casefold()
 
 
 def _is_text_column(value: Value) -> bool:

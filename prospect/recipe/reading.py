@@ -10,13 +10,23 @@ from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
 from prospect.errors import InputError, suggestion
-from prospect.gis.paths import read_bytes
 from prospect.recipe.schema import Recipe
 
 # Comments and the other kinds of string are matched only so that quotes inside them are passed over.
 _STRINGS = re.compile(
-    r"""#.*|'''(?s:.*?)'''|\"\"\"(?s:.*?)\"\"\"|'[^'\n]*'|"(?P<text>(?:[^"\\\n]|\\"(?![ \t]*(?:[,\]}#\r\n]|\Z))|\\\\|\\.(?<!")|\\(?="))*)\""""
+    "|".join(
+        [
+            "#.*",
+            "'''(?s:.*?)'''",
+            '"""(?s:.*?)"""',
+            "'.*?'",
+            r'"(?P<text>(?:\\\\|\\"(?=.*")|[^"\n])*+)"',
+            "(?P<space>\u00a0)",  # as in text copied from a web page
+        ]
+    )
 )
+# Programs that write TOML use these escapes, and paths do not, so they keep their meaning.
+_BACKSLASH = re.compile(r'(\\[\\"]|\\u[0-9a-fA-F]{4}|\\U000[0-9a-fA-F]{5})|\\')
 
 
 def read_recipe(path: str | Path) -> Recipe:
@@ -43,11 +53,13 @@ def read_recipe(path: str | Path) -> Recipe:
 
 def _parse(file: Path) -> dict[str, Any]:
     try:
-        text = read_bytes(str(file)).decode("utf-8-sig")
+        text = file.read_text(encoding="utf-8-sig")
+    except OSError as error:
+        raise InputError(f"{file} cannot be read ({error.strerror}). Check its permissions.") from None
     except UnicodeError:
         raise InputError(f"{file} is not UTF-8 text. Save it again with the encoding UTF-8.") from None
     try:
-        return tomllib.loads(_STRINGS.sub(_keep_backslashes, text))
+        return tomllib.loads(_STRINGS.sub(_as_meant, text))
     except tomllib.TOMLDecodeError as error:
         place = re.search(r"at line (\d+)", str(error))
         line = text.split("\n")[int(place[1]) - 1].strip()[:200] if place else ""
@@ -55,24 +67,18 @@ def _parse(file: Path) -> dict[str, Any]:
         raise InputError(f"{file} is not valid TOML: {error}{line and ': ' + line}\n{hint}") from None
 
 
-def _keep_backslashes(string: re.Match[str]) -> str:
+def _as_meant(string: re.Match[str]) -> str:
     r"""Make "data\new\table.tif" the path that it looks like, not one with a newline and a tab."""
-    text = string["text"]
-    if text is None:
-        return string[0]
-    # \\ , \" and \u00e9 keep their meaning: programs that write TOML use them, and paths do not.
-    return (
-        '"'
-        + re.sub(r'(\\[\\"]|\\u[0-9a-fA-F]{4}|\\U000[0-9a-fA-F]{5})|\\', lambda m: m[1] or r"\\", text)
-        + '"'
-    )
+    if string["text"] is None:
+        return " " if string["space"] else string[0]
+    return '"' + _BACKSLASH.sub(lambda found: found[1] or r"\\", string["text"]) + '"'
 
 
 def _name_clashes(layers: object) -> Iterator[str]:
     seen: dict[str, str] = {}
     for name in layers if isinstance(layers, dict) else ():
         if (first := seen.setdefault(name.casefold(), name)) != name:
-            yield f"layers.{name}: differs from layers.{first} only by case, so their files would clash. Rename one."
+            yield f"layers.{name}: differs from layers.{first} only by case. Rename one."
 
 
 def _follow(location: tuple[int | str, ...]) -> tuple[list[str], list[str]]:

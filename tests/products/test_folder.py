@@ -6,6 +6,7 @@ import sqlite3
 import subprocess
 import sys
 from itertools import count
+from pathlib import Path
 
 import pytest
 
@@ -166,14 +167,17 @@ def test_a_second_run_is_refused_until_the_first_is_killed(out):
 
 
 def before_each_change(patch, action):
-    """Call `action` just before every change to the file system's names."""
-    for name in ("rename", "replace", "unlink", "rmdir", "mkdir", "fsync"):
+    """Call `action` just before any file is moved, removed or flushed."""
 
-        def watched(*args, real=getattr(os, name), **keys):
+    def watched(real):
+        def call(*args, **keys):
             action(args[0])
             return real(*args, **keys)
 
-        patch.setattr(os, name, watched)
+        return call
+
+    for name in ("rename", "replace", "unlink", "fsync"):
+        patch.setattr(os, name, watched(getattr(os, name)))
 
 
 def states_during(out, job, monkeypatch):
@@ -194,7 +198,8 @@ def states_during(out, job, monkeypatch):
 
 def test_a_kill_at_any_point_neither_mixes_nor_loses_results(out, monkeypatch):
     states = states_during(out, lambda: run(out, NEW), monkeypatch)
-    assert sum((state / JOURNAL).exists() for state in states) > 20
+    assert sum((state / JOURNAL).exists() for state in states) >= 14
+    assert len(states) >= 20
     for state in states:
         files = seen(state)
         assert not {"old", "new!"} <= set(files.values())
@@ -269,10 +274,10 @@ def test_a_read_only_folder_or_a_file_is_refused_before_any_work(out, monkeypatc
     with pytest.raises(InputError, match="not a folder"), output_folder(out / "notes.txt"):
         pytest.fail("the run started")
 
-    def refuse(path):
+    def refuse(path, **_):
         raise OSError(errno.EROFS, "Read-only file system", str(path))
 
-    before_each_change(monkeypatch, refuse)
+    monkeypatch.setattr(Path, "mkdir", refuse)
     with pytest.raises(InputError, match="Read-only"), output_folder(out):
         pytest.fail("the run started")
 

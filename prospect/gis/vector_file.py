@@ -1,0 +1,124 @@
+"""One vector file as GDAL reads it: its layers, its sidecars and its features."""
+
+from __future__ import annotations
+
+import codecs
+import warnings
+import zipfile
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+from pyproj import CRS
+
+from prospect.errors import InputError
+from prospect.gis.columns import clean_text
+from prospect.gis.paths import PATIENCE, is_local, suffix, without_query
+from prospect.gis.tables import choose_layer
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+CONTAINERS = {".gpkg", ".gdb", ".tab", ".sqlite"}  # these may hold features or rasters
+VECTORS = {".shp", ".geojson", ".json", ".geojsonl", ".kml", ".kmz", ".gml", ".fgb", ".mif", ".dxf", ".gpx"}
+_SIDECARS = {
+    ".shp": (".shx", ".dbf", ".prj", ".cpg"),
+    ".tab": (".dat", ".map", ".id", ".ind"),
+    ".mif": (".mid",),
+    ".gml": (".xsd", ".gfs"),
+}
+
+
+def companion_files(path: str) -> list[str]:
+    """Every file whose content makes up this input, itself included."""
+    file = Path(path)
+    if not is_local(path) or not file.exists():
+        return [path]
+    if file.is_dir():
+        return sorted(str(each) for each in file.rglob("*") if each.is_file() and each.suffix != ".lock")
+    names = {(file.stem + ending).casefold() for ending in _SIDECARS.get(suffix(path), ())}
+    names.add(f"{file.name}-wal".casefold())
+    beside = (each for each in file.parent.iterdir() if each.name.casefold() in names)
+    return [path, *sorted(str(each) for each in beside if each.stat().st_size)]
+
+
+def _unreadable(path: str, error: object) -> InputError:
+    cause = without_query(str(error).partition("; It might help")[0], path)
+    return InputError(
+        f"{path} cannot be read as a vector file ({cause}). If it is damaged or incomplete, copy it again; "
+        "a shapefile needs its .shx and .dbf beside it."
+    )
+
+
+def _sources(path: str) -> list[str]:
+    """The names under which GDAL opens the file. It does not look into an archive's folders itself."""
+    if suffix(path) != ".zip" or not is_local(path):
+        return [path]
+    with zipfile.ZipFile(path) as archive:
+        members = [name for name in archive.namelist() if not name.startswith("__MACOSX")]
+    inner = {name.partition(".gdb/")[0] + ".gdb" if ".gdb/" in name else name for name in members}
+    return [f"/vsizip/{path}/{name}" for name in sorted(inner) if suffix(name) in VECTORS | CONTAINERS]
+
+
+def layer_names(path: str) -> dict[str, str]:
+    """Each layer with geometry, and the name under which GDAL opens its file."""
+    import pyogrio
+
+    if not is_local(path):
+        pyogrio.set_gdal_config_options(PATIENCE)
+    try:
+        with warnings.catch_warnings(action="ignore"):  # they would quote a URL with its credentials
+            return {
+                name: source
+                for source in _sources(path)
+                for name, kind in pyogrio.list_layers(source)
+                if kind
+            }
+    except (RuntimeError, OSError, zipfile.BadZipFile) as error:
+        raise _unreadable(path, error) from None
+
+
+def _require_whole(path: str) -> None:
+    """GDAL reads the features beyond the end of a truncated .shp as having no geometry."""
+    if suffix(path) == ".shp" and is_local(path):
+        with Path(path).open("rb") as stream:
+            stated = 2 * int.from_bytes(stream.read(28)[24:])
+        if (size := Path(path).stat().st_size) < stated:
+            raise _unreadable(path, f"it has {size} of its {stated} bytes")
+
+
+def read_layer(
+    path: str, layer: str | None, encoding: str | None, attributes: bool
+) -> tuple[DataFrame, np.ndarray, CRS | None]:
+    """The attributes, indexed by feature number; the geometries; and the CRS."""
+    import pyogrio
+
+    with warnings.catch_warnings(action="ignore"):  # about measures and winding order, which do not matter
+        if not (layers := layer_names(path)):
+            raise InputError(f"{path} holds no layer with geometry. Check that it is the right file.")
+        name = choose_layer(list(layers), layer, path)
+        _require_whole(path)
+        try:
+            frame = pyogrio.read_dataframe(
+                layers[name],
+                layer=name,
+                encoding=encoding and codecs.lookup(encoding).name,  # GDAL knows fewer spellings
+                columns=None if attributes else [],
+                force_2d=True,
+                fid_as_index=True,
+                on_invalid="fix",
+            )
+        except (UnicodeError, LookupError):
+            raise InputError(
+                f"{path} has text in another encoding. Name it with the `encoding` key, "
+                'such as encoding = "cp1252" or "gbk".'
+            ) from None
+        except (RuntimeError, ValueError) as error:
+            raise _unreadable(path, error) from None
+    for column in frame.select_dtypes(["object", "string"]):
+        frame[column] = frame[column].map(
+            lambda cell: clean_text(cell) or None if isinstance(cell, str) else cell
+        )
+    if suffix(layers[name]) not in (".gpkg", ".gdb"):  # only these show their own numbers in a GIS
+        frame.index = np.arange(1, len(frame) + 1)
+    return frame.drop(columns=frame.geometry.name).rename_axis(None), frame.geometry.to_numpy(), frame.crs
