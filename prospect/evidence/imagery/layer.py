@@ -164,7 +164,8 @@ class Imagery(Layer):
         ]
         if total[0] < total.sum() / 2:
             self.notes.append(
-                f"Most of layer '{self.name}' is masked ({_listed(shares)}). That ground is unknown, not unaltered."
+                f"Most of layer '{self.name}' is masked ({_listed(shares)}). "
+                "That ground is unknown, not unaltered."
             )
 
     def _require_clear(self, in_scenes: int, on_map: int) -> None:
@@ -174,9 +175,10 @@ class Imagery(Layer):
             problem = f"only {in_scenes} clear cells, and alteration needs {LEAST_CELLS}"
         else:
             return
+        masked = _listed(self.facts["masked"]) or "none"
         raise InputError(
-            f"{self.delivered[0].scene.name} has {problem} (masked: {_listed(self.facts['masked']) or 'none'}). "
-            "Use a clearer or drier scene that covers the map, check `bands`, or relax `mask` and `vegetation`."
+            f"{self.delivered[0].scene.name} has {problem} (masked: {masked}). Use a clearer or drier "
+            "scene that covers the map, check `bands`, or relax `mask` and `vegetation`."
         )
 
     def _fit(self, moments: Moments) -> None:

@@ -4,7 +4,6 @@ import re
 from pathlib import PurePosixPath
 from typing import NamedTuple
 
-import numpy as np
 import shapely
 
 from prospect.errors import InputError, suggestion
@@ -45,31 +44,20 @@ def open_plain(paths: list[str], spec: ImagerySpec) -> list[Scene]:
         ]
         return [_scene(rasters[0].name + " (and the files with it)" * (len(rasters) > 1), layers, spec)]
     scenes = []
-    for tiles in _tile_sets(rasters):
-        raster = open_bands([tile.files[0].path for tile in tiles], spec.crs)
+    for raster in [open_bands(paths, spec.crs)] if _are_tiles(rasters) else rasters:
         layers = [_Layer(raster, n, (band.description,)) for n, band in enumerate(raster.bands, 1)]
         scenes.append(_scene(raster.name, layers, spec))
     return scenes
 
 
-def _tile_sets(rasters: list[Raster]) -> list[list[Raster]]:
+def _are_tiles(rasters: list[Raster]) -> bool:
     """Like files that hardly overlap are tiles of one image. Others are scenes, to be matched in colour."""
     crs = rasters[0].files[0].grid.crs
     boxes = shapely.envelope([shapely.linestrings(*each.files[0].grid.outline(crs)) for each in rasters])
-    sets: list[list[int]] = []
-    for index, raster in enumerate(rasters):
-        shared = shapely.area(shapely.intersection(boxes[:index], boxes[index]))
-        clash = shared > 0.01 * np.minimum(shapely.area(boxes[:index]), boxes[index].area)
-        fits = (each for each in sets if _alike(rasters[each[0]], raster) and not clash[each].any())
-        if found := next(fits, None):
-            found.append(index)
-        else:
-            sets.append([index])
-    return [[rasters[index] for index in each] for each in sets]
-
-
-def _alike(one: Raster, other: Raster) -> bool:
-    return repr(one.bands) == repr(other.bands)  # a NaN nodata is not equal to itself
+    one, other = shapely.STRtree(boxes).query(boxes)
+    shared = shapely.area(shapely.intersection(boxes[one], boxes[other])) / shapely.area(boxes[one])
+    alike = len({repr(raster.bands) for raster in rasters}) == 1  # a NaN nodata is not equal to itself
+    return alike and not (shared[one != other] > 0.01).any()
 
 
 def _sensor(layers: list[_Layer]) -> str | None:
