@@ -75,7 +75,7 @@ def _text_rows(path: str, encoding: str | None) -> tuple[Rows, str]:
             rows.append(list(map(clean_text, row)))
     except csv.Error as error:
         raise InputError(
-            f"{path}: row {len(rows) + 1} cannot be read ({error}). Look for an unclosed quote, or text after one."
+            f"{path}: row {len(rows) + 1} cannot be read ({error}). Look for an unclosed quote."
         ) from None
     return rows, separator
 
