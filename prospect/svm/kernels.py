@@ -46,30 +46,29 @@ class Kernel:
         b = a if b is None else np.asarray(b)
         if out is None:
             out = np.empty((len(a), len(b)), np.float32)
-        elif out.shape != (len(a), len(b)) or out.dtype != np.float32:
-            raise ValueError(f"out must be float32 of shape {(len(a), len(b))}.")
-        for index, (share, term) in enumerate(self.terms(a, symmetric=True)):
-            microkernel.write_values(term, share, b.T, out, add=index > 0)
+        elif out.shape != (len(a), len(b)) or out.dtype != np.float32 or not out.flags.c_contiguous:
+            raise ValueError(f"out must be C-ordered float32 of shape {(len(a), len(b))}.")
+        microkernel.write_pairs(self.terms(a, exact=True), b.T, out, symmetric=b is a)
         return out
 
-    def terms(self, centres: np.ndarray, symmetric: bool = False) -> list[tuple[float, microkernel.Term]]:
-        """The kernel as a weighted sum of microkernel terms. `symmetric` keeps K(a, b) = K(b, a) exact."""
+    def terms(self, centres: np.ndarray, exact: bool = False) -> list[tuple[float, microkernel.Term]]:
+        """The kernel as a weighted sum of microkernel terms. `exact` rules out the shortcut that cancels."""
         zero = np.zeros(centres.shape[1])
         if self.name == "linear":
             return [(1.0, microkernel.pack(microkernel.POWER, centres, zero, 1.0))]
         if self.name == "rbf":
-            return [(1.0, self._radial(centres, symmetric))]
+            return [(1.0, self._radial(centres, exact))]
         scale = math.sqrt(self.gamma) if self.name == "poly" else 1.0
         power = microkernel.pack(microkernel.POWER, centres, zero, scale, self.coef0, self.degree)
         if self.name == "poly":
             return [(1.0, power)]
-        parts = [(self.mix, self._radial(centres, symmetric)), (1 - self.mix, power)]
+        parts = [(self.mix, self._radial(centres, exact)), (1 - self.mix, power)]
         return [(share, term) for share, term in parts if share > 0]
 
-    def _radial(self, centres: np.ndarray, symmetric: bool) -> microkernel.Term:
+    def _radial(self, centres: np.ndarray, exact: bool) -> microkernel.Term:
         scale = math.sqrt(self.gamma / math.log(2))
         origin = centres.sum(axis=0, dtype=np.float64) / max(len(centres), 1)
-        exact = symmetric or (
+        exact = exact or (
             np.square(centres - origin).sum(axis=1).max(initial=0) * scale**2 > _LARGEST_SAFE_EXPONENT
         )
         mode = microkernel.RBF_BY_DIFFERENCE if exact else microkernel.RBF_BY_PRODUCT

@@ -30,17 +30,20 @@ class _Machine(BaseEstimator):
     tol: float
     max_iter: int
     random_state: Any
+    support_: np.ndarray
 
-    def _train(self, X: np.ndarray, y: np.ndarray, weights: np.ndarray, epsilon: float = 0.0) -> None:
-        """Fit to numbers, or to places in `classes_`."""
+    def _train(
+        self, X: np.ndarray, y: np.ndarray, given: np.ndarray, weights: np.ndarray, epsilon: float = 0.0
+    ) -> None:
+        """Fit to numbers, or to places in `classes_`. `weights` are `given` times any class weights."""
         check_solver(self.solver)
         for name in ("C", "tol", "max_iter"):
             if not (isinstance(value := getattr(self, name), Real) and 0 < float(value) < np.inf):
                 raise InputError(f"{name} must be a positive number, not {value!r}.")
-        kept, (weights,) = merge_alike([y, X], weights[None])
+        kept, (given, weights) = merge_alike([y, X], np.array([given, weights]))
         origin = origin_for(self.kernel, X[kept], weights)
         rows, regression = X[kept] - origin, is_regressor(self)
-        kernel = Kernel(self.kernel, self._gamma(X[kept], weights), self.degree, self.coef0, self.mix)
+        kernel = Kernel(self.kernel, self._gamma(X[kept], given), self.degree, self.coef0, self.mix)
         targets = y[None, kept] if regression else pair_signs(y[kept], len(self.classes_))
         duals = duals_for(targets, weights[None], regression).scaled(self.C, epsilon)
         seed = 0 if self.solver == "smo" else check_random_state(self.random_state).randint(2**31 - 1)
@@ -56,10 +59,11 @@ class _Machine(BaseEstimator):
         self, kernel: Kernel, X: np.ndarray, origin: np.ndarray, coefficients: np.ndarray, bias: np.ndarray
     ) -> None:
         """Become the model that was solved for on the rows `X - origin`."""
-        self.support_: np.ndarray = np.flatnonzero(coefficients.any(axis=0))
+        self.support_ = np.flatnonzero(coefficients.any(axis=0))
         self.support_vectors_, self.dual_coef_ = X[self.support_], coefficients[:, self.support_]
         self.kernel_, self.n_features_in_, self._origin = kernel, X.shape[1], origin
-        self._expansion = Expansion(kernel, self.support_vectors_ - origin, self.dual_coef_.T, bias)
+        self._expansion = Expansion(kernel, self.support_vectors_ - origin, self.dual_coef_.T, 0 * bias)
+        self._bias = bias  # added in float64, as targets may lie far from zero
         shift = self.dual_coef_ @ (self._expansion.centres @ origin) if kernel.name == "linear" else 0
         self.intercept_ = bias - shift
 
@@ -73,7 +77,7 @@ class _Machine(BaseEstimator):
     def _values(self, X: Any) -> np.ndarray:
         check_is_fitted(self)
         rows = validate_data(self, X, reset=False, dtype=[np.float64, np.float32])
-        return self._expansion.score(rows, self._origin).astype(np.float64)
+        return self._expansion.score(rows, self._origin) + self._bias
 
 
 class KernelSVC(ClassifierMixin, _Machine):
@@ -114,9 +118,9 @@ class KernelSVC(ClassifierMixin, _Machine):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         X, y = validate_data(self, X, y, dtype=np.float64)
-        weights = row_weights(sample_weight, len(y))
-        self.classes_, labels, weights = classes_and_weights(y, weights, self.class_weight)
-        self._train(X, labels, weights)
+        given = row_weights(sample_weight, len(y))
+        self.classes_, labels, weights = classes_and_weights(y, given, self.class_weight)
+        self._train(X, labels, given, weights)
         return self
 
     def decision_function(self, X: Any) -> np.ndarray:
@@ -162,7 +166,8 @@ class KernelSVR(RegressorMixin, _Machine):
         X, y = validate_data(self, X, y, dtype=np.float64, y_numeric=True)
         if not 0 <= self.epsilon < np.inf:
             raise InputError(f"epsilon must be zero or a positive number, not {self.epsilon!r}.")
-        self._train(X, y.astype(np.float64), row_weights(sample_weight, len(y)), self.epsilon)
+        weights = row_weights(sample_weight, len(y))
+        self._train(X, y.astype(np.float64), weights, weights, self.epsilon)
         return self
 
     def predict(self, X: Any) -> np.ndarray:

@@ -11,6 +11,7 @@ from numba import njit, types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
+from prospect.svm.mirror import mirror
 from prospect.svm.simd import LANES, Lanes, unpack
 
 BLOCK = 4  # centres at a time
@@ -23,6 +24,9 @@ RBF_BY_PRODUCT = 0  # 2**-(|c|² + |x|² - 2 c·x): fastest, but cancels when |c
 RBF_BY_DIFFERENCE = 1  # 2**-|c - x|²
 POWER = 2  # (c·x + constant)**degree
 NEAREST = 3  # the least |c - x|²
+
+# What is written: a weighted sum for each cell, a value for each pair, or one triangle of those.
+_SUMS, _PAIRS, _LOWER_PAIRS = range(3)
 
 
 class Term(NamedTuple):
@@ -131,7 +135,7 @@ def _add_block(_, mode, degree, block, weights, strip, totals, cells, features, 
 
 
 @njit(cache=True, nogil=True)
-def _sweep(mode, degree, blocks, origin, scale, weights, columns, out, strip, totals, per_centre, add):  # type: ignore[no-untyped-def]
+def _sweep(mode, degree, blocks, origin, scale, weights, columns, out, strip, totals, layout, add):  # type: ignore[no-untyped-def]
     features, size = columns.shape
     outputs = len(totals)
     empty = np.float32(np.inf if mode == NEAREST else 0)
@@ -146,21 +150,11 @@ def _sweep(mode, degree, blocks, origin, scale, weights, columns, out, strip, to
                 value = (source[i] - shift) * scale
                 target[i] = value
                 norms[i] += value * value
-        for b in range(len(blocks)):
-            _add_block(
-                mode,
-                degree,
-                blocks[b],
-                weights[0 if per_centre else b],
-                strip,
-                totals,
-                cells,
-                features,
-                outputs,
-            )
-            if not per_centre and b < len(blocks) - 1:
+        for b in range(first // BLOCK if layout == _LOWER_PAIRS else 0, len(blocks)):
+            top, weight = (0, weights[b]) if layout == _SUMS else (b * BLOCK, weights[0])
+            _add_block(mode, degree, blocks[b], weight, strip, totals, cells, features, outputs)
+            if layout == _SUMS and b < len(blocks) - 1:
                 continue
-            top = b * BLOCK if per_centre else 0
             for k in range(min(outputs, len(out) - top)):
                 source_row, target = totals[k], out[top + k, first:]
                 for i in range(cells):
@@ -172,7 +166,7 @@ def _sweep(mode, degree, blocks, origin, scale, weights, columns, out, strip, to
 
 
 def _run(
-    term: Term, weights: np.ndarray, columns: np.ndarray, out: np.ndarray, per_centre: bool, add: bool
+    term: Term, weights: np.ndarray, columns: np.ndarray, out: np.ndarray, layout: int, add: bool
 ) -> None:
     if columns.ndim != 2 or len(columns) != len(term.origin):
         raise ValueError(f"Expected {len(term.origin)} features for each cell, got shape {columns.shape}.")
@@ -180,31 +174,38 @@ def _run(
         return
     columns = np.ascontiguousarray(columns, np.float32).view()
     columns.flags.writeable = False  # one compiled version serves read-only input too
-    strip = _aligned(len(columns) + 1, 0.0)
-    totals = _aligned(weights.shape[1], np.inf if term.mode == NEAREST else 0.0)
-    _sweep(*term, weights, columns, out, strip, totals, per_centre, add)
+    scratch = _aligned(1 + len(columns) + weights.shape[1])
+    strip, totals = scratch[: 1 + len(columns)], scratch[1 + len(columns) :]
+    if term.mode == NEAREST:
+        totals[:] = np.inf
+    _sweep(*term, weights, columns, out, strip, totals, layout, add)
 
 
-def _aligned(rows: int, value: float) -> np.ndarray:
+def _aligned(rows: int) -> np.ndarray:
     """Rows of a strip's width that start on a cache line."""
-    spare = np.full(rows * _STRIP + 16, value, np.float32)
+    spare = np.zeros(rows * _STRIP + 16, np.float32)
     skip = -spare.__array_interface__["data"][0] % 64 // 4
     return spare[skip : skip + rows * _STRIP].reshape(rows, _STRIP)
 
 
 def add_weighted_sums(term: Term, weights: np.ndarray, columns: np.ndarray, out: np.ndarray) -> None:
     """Add each cell's weighted sums over the centres to `out` (outputs, cells)."""
-    _run(term, weights, columns, out, per_centre=False, add=True)
+    _run(term, weights, columns, out, _SUMS, add=True)
 
 
-def write_values(term: Term, weight: float, columns: np.ndarray, out: np.ndarray, add: bool) -> None:
-    """Write, or add, the value of every pair times `weight` to `out` (centres, cells)."""
-    weights = np.eye(BLOCK, dtype=np.float32)[None] * np.float32(weight)
-    _run(term, weights, columns, out, per_centre=True, add=add)
+def write_pairs(
+    terms: list[tuple[float, Term]], columns: np.ndarray, out: np.ndarray, symmetric: bool
+) -> None:
+    """Write the weighted sum of the terms for every pair to `out` (centres, cells)."""
+    for index, (weight, term) in enumerate(terms):
+        weights = np.eye(BLOCK, dtype=np.float32)[None] * np.float32(weight)
+        _run(term, weights, columns, out, _LOWER_PAIRS if symmetric else _PAIRS, add=index > 0)
+    if symmetric:
+        mirror(out, _STRIP)
 
 
 def nearest(term: Term, columns: np.ndarray) -> np.ndarray:
     """Each cell's squared distance to its nearest centre."""
     out = np.full((1, columns.shape[-1]), np.inf, np.float32)
-    _run(term, np.zeros((len(term.blocks), 1, BLOCK), np.float32), columns, out, per_centre=False, add=False)
+    _run(term, np.zeros((len(term.blocks), 1, BLOCK), np.float32), columns, out, _SUMS, add=False)
     return out[0]

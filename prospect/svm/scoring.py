@@ -47,7 +47,9 @@ class Expansion:
 
     @cached_property
     def _packed(self) -> list[tuple[microkernel.Term, np.ndarray]]:
-        centres, weights = self.centres, self.weights
+        # Mixing the classes keeps the running float32 sums, and so their rounding, small.
+        order = np.argsort(np.arange(len(self.centres)) * 0.6180339887 % 1)
+        centres, weights = self.centres[order], self.weights[order]
         if self.kernel.name == "linear":  # each function is a single plane
             centres, weights = np.einsum("mk,md->kd", weights, centres, dtype=float), np.eye(len(self.bias))
         return [

@@ -84,6 +84,8 @@ def tune(
     check_solver(solver)
     rows, regression = np.asarray(rows), epsilon is not None
     weights = np.ones(len(rows)) if weights is None else np.asarray(weights, np.float64)
+    if not (len(rows) == len(targets) == len(weights) and np.isfinite(rows).all() and (weights >= 0).all()):
+        raise InputError("Each row needs finite features, one target and one weight that is not negative.")
     if gamma is None:
         unit = 1 / mean_squared_distance(rows, weights)
         gamma = (unit / 32, unit * 16)
@@ -104,6 +106,7 @@ def tune(
             defined = scores[~np.isnan(scores)]
             score = float(defined.sum() / len(defined)) if len(defined) else np.nan
             charge = _COST_OF_ALL_FEATURES * point[len(space.axes) :].mean() if space.groups else 0.0
+            charge *= abs(score) if regression else 1  # errors come in the targets' unit
             candidates.append(Candidate(*setting, scores, score, score - charge, converged))
         return -np.array([candidate.fitness for candidate in candidates[-len(points) :]])
 

@@ -82,6 +82,16 @@ class Lanes:
             vector = combine(vector, self._shuffle(vector, [lane ^ distance for lane in range(LANES)]))
         return self.builder.extract_element(vector, _INT(0))
 
+    def transposed(self, rows: list[ir.Value]) -> list[ir.Value]:
+        for distance in (1, 2, 4):  # swap ever larger off-diagonal squares
+            low = [lane - distance + LANES if lane & distance else lane for lane in range(LANES)]
+            orders = ir.Constant(_INTEGERS, low), ir.Constant(_INTEGERS, [lane + distance for lane in low])
+            rows = [
+                self.builder.shuffle_vector(rows[k & ~distance], rows[k | distance], orders[k & distance > 0])
+                for k in range(LANES)
+            ]
+        return rows
+
     def exp2_negated(self, vectors: list[ir.Value]) -> list[ir.Value]:
         """2**-x of each vector, interleaved so that their chains of multiplications overlap."""
         builder, rounder = self.builder, self.constant(_ROUNDER)

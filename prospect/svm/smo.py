@@ -15,7 +15,8 @@ from prospect.svm.simd import LANES
 _ROUND_GAIN = 0.03  # a round ends when it has cut the gap to this share
 _FLOAT32_ERROR = 1e-7
 
-_inner = njit(nogil=True, error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True)
+# Called only from compiled code; leaving out the Python wrappers shortens the first run.
+_inner = njit(nogil=True, error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True)  # type: ignore[call-overload]
 
 
 @_inner
@@ -60,7 +61,7 @@ def _descend(gram, active, size, beta, lower, upper, epsilon, tolerance, limit, 
                 used += stride
             if turn == 0:
                 j, gap = choose_second(residual, fall, diagonal, matrix, slots[i], i, top, length)
-                if not gap > tolerance:
+                if not gap > tolerance or j >= size:
                     return steps
         a, b = active[i], active[j]
         curvature = np.float64(diagonal[i]) + diagonal[j] - 2.0 * matrix[slots[i] + j]
@@ -89,8 +90,11 @@ def minimise(gram, targets, lowers, uppers, epsilon, betas, tolerance, limit, re
     n = len(gram)
     for p in range(len(betas)):
         target, lower, upper, beta, residual = targets[p], lowers[p], uppers[p], betas[p], residuals[p]
+        least, most = np.inf, -np.inf
         for t in range(n):
             residual[t], known[t] = target[t], 0.0
+            least, most = min(least, target[t]), max(most, target[t])
+        unit = (most - least) / 2 if most > least else 1.0
         steps, stalled = 0, False
         while True:
             changed = 0
@@ -113,7 +117,7 @@ def minimise(gram, targets, lowers, uppers, epsilon, betas, tolerance, limit, re
                         free += 1
             gap, middle = top - bottom, (top + bottom) / 2
             # A model whose values barely vary is solved more finely, or their order would be noise.
-            goal = tolerance * min(1.0, max(highest - lowest, 1e-3))
+            goal = tolerance * min(1.0, max((highest - lowest) / unit, 1e-3))
             if not gap > goal or stalled or steps >= limit:
                 break
 

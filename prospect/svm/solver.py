@@ -121,14 +121,24 @@ def descend(
     bias, converged, steps = report.T
     swarm_steps = []
     if solver != "smo":
-        rng = np.random.default_rng(seed)
+        rng, quantum = np.random.default_rng(seed), solver == "qpso"
         swarm_steps = [
-            swarm_solver.minimise(gram, *problem, epsilon, own, tolerance, max_steps, solver == "qpso", rng)
-            for *problem, own in zip(*duals[:3], beta, strict=True)
+            swarm_solver.minimise(gram, target, low, high, epsilon, own, tolerance, max_steps, quantum, rng)
+            for target, low, high, own in zip(*duals[:3], beta, strict=True)
         ]
         max_steps = 0  # SMO is left only to work out the bias and the decision values
     smo.minimise(
-        gram, *duals[:3], epsilon, beta, tolerance, max_steps, residuals, report, smo.scratch_for(len(gram))
+        gram,
+        duals.targets,
+        duals.lower,
+        duals.upper,
+        epsilon,
+        beta,
+        tolerance,
+        max_steps,
+        residuals,
+        report,
+        smo.scratch_for(len(gram)),
     )
     steps = np.array(swarm_steps) if swarm_steps else steps
     return Solutions(beta, bias, duals.targets - residuals + bias[:, None], converged > 0, steps)

@@ -53,7 +53,7 @@ class Space:
         self.dimensions = max(len(self.axes) + len(self.groups), 1)
 
     def snap(self, points: np.ndarray) -> np.ndarray:
-        values, votes = np.hsplit(points, [len(self.axes)])
+        values, votes = points[:, : len(self.axes)], points[:, len(self.axes) :]
         values = np.where(
             self._steps > 0, np.round(values * self._steps) / np.maximum(self._steps, 1), values
         )

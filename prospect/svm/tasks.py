@@ -4,6 +4,7 @@ Many classes are split one against one. In each pair the later class is the posi
 """
 
 import numpy as np
+from numba import njit
 
 from prospect.errors import InputError
 from prospect.svm.solver import Duals
@@ -43,10 +44,22 @@ def duals_for(targets: np.ndarray, boxes: np.ndarray, regression: bool) -> Duals
 
 def class_scores(decision: np.ndarray, classes: int) -> np.ndarray:
     """Pairwise values (pairs, n) as votes (classes, n), plus under a third of a vote to break ties."""
-    votes, lead = np.zeros((2, classes, decision.shape[1]))
-    for values, first, second in zip(decision, *np.triu_indices(classes, 1), strict=True):
-        votes[first] += values <= 0
-        votes[second] += values > 0
-        lead[first] -= values
-        lead[second] += values
-    return votes + lead / (3 * (np.abs(lead) + 1))
+    return _tally(np.ascontiguousarray(decision, np.float64), np.zeros((2, classes, decision.shape[1])))[0]
+
+
+@njit(cache=True, nogil=True, error_model="numpy")
+def _tally(decision, counts):  # type: ignore[no-untyped-def]
+    _, classes, size = counts.shape
+    pair = 0
+    for first in range(classes):
+        for second in range(first + 1, classes):
+            for t in range(size):
+                value = decision[pair, t]
+                counts[0, first, t] += value <= 0
+                counts[0, second, t] += value > 0
+                counts[1, first, t] -= value
+                counts[1, second, t] += value
+            pair += 1
+        for t in range(size):
+            counts[0, first, t] += counts[1, first, t] / (3 * (abs(counts[1, first, t]) + 1))
+    return counts

@@ -1,6 +1,6 @@
 """The loop that every optimiser runs in: memory of past points, history, early stop and restarts."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from numbers import Integral
 from typing import Any, NamedTuple
 
@@ -23,7 +23,7 @@ METHODS: dict[str, Callable[..., Iterator[None]]] = {
     "random": baselines.random,
 }
 _BLIND = ("grid", "random")  # they do not converge, so a pause in progress is no reason to stop
-_LEAST_PROGRESS = 1e-6
+_LEAST_PROGRESS = 1e-6  # of the value, when that is under 1
 
 
 class Trace(NamedTuple):
@@ -81,7 +81,7 @@ def explore(
         for _ in METHODS[method](memory, rng, (particles, dimensions), iterations):
             best = memory.best_of_run
             history.append(min([best, *history[-1:]]))
-            mark, idle = (best, 0) if best < mark - _LEAST_PROGRESS else (mark, idle + 1)
+            mark, idle = (best, 0) if best + _LEAST_PROGRESS * min(abs(best), 1) < mark else (mark, idle + 1)
             if best <= target:
                 message = "Reached the target."
                 break
@@ -101,7 +101,7 @@ def _check_count(name: str, value: int, least: int) -> None:
 
 def minimize(
     f: Callable[[np.ndarray], float],
-    bounds: Sequence[tuple[float, float]] | Any,
+    bounds: Any,
     method: str = "ipso",
     particles: int = 40,
     iterations: int = 50,
@@ -113,7 +113,7 @@ def minimize(
 ) -> Any:
     """Minimise `f` within `bounds`, given as (low, high) pairs or as `scipy.optimize.Bounds`.
 
-    A run ends after `iterations`, after `patience` iterations that gain under 1e-6, or on reaching
+    A run ends after `iterations`, after `patience` iterations without progress, or on reaching
     `target`. The best of `restarts` independent runs is kept. NaN counts as the worst value.
 
     Returns a `scipy.optimize.OptimizeResult` with two more fields: `history`, the best value after
