@@ -5,13 +5,13 @@ import math
 import numpy as np
 from numba import njit
 
-from prospect.evidence.detection.contrast import LEVELS, as_integers, profile
+from prospect.evidence.detection.contrast import LEVELS, as_integers, axis_offset, profile
 
-SMALLEST, LARGEST = 10.0, 34.0  # radii in cells; larger rings are found at a coarser scale
+SMALLEST, LARGEST = 10.0, 40.0  # radii in cells; larger rings are found at a coarser scale
 
 _SPACING = 2.0  # cells between samples around a circle
 _UNIT, _SLOTS = 2**22, 32  # a proposal is one integer: score × _UNIT, with its radius in the last bits
-_PROPOSE = 4.2
+_PROPOSE = 3.0  # how far below the least score a plain sum of contrast may be
 _CAP = 1.8  # the most that one sample can add
 _OVAL = 0.1  # how far out of round a ring may be, as a share of its radius
 _HOPEFUL = 4.5  # a fit that scores less after one round is given up
@@ -31,14 +31,21 @@ def find_circles(contrast: np.ndarray, smallest: float, largest: float, least_sc
     _best_circles(padded, flat, starts, best)
     compasses = [_compass(radius) for radius in radii]
     circles = []
-    for row, col in zip(*_peaks(best), strict=True):
+    for row, col in zip(*_peaks(best, (least_score - _PROPOSE) * _UNIT), strict=True):
         which = best[row, col] % _SLOTS
         ring, compass = np.array([row, col, radii[which], 0, 0]), compasses[which]
         match = np.empty_like(compass)
         score = _fit(contrast, ring, compass, match)
         if score >= least_score:
+            ring[2] += axis_offset(contrast, _outline(ring, compass))
             circles.append((*ring[:3], score, _support(match[:, 0]), match[:, 0].mean()))
     return np.array([circle for circle in circles if circle[4] >= _LEAST_SUPPORT]).reshape(-1, 6)
+
+
+def _outline(ring: np.ndarray, compass: np.ndarray) -> np.ndarray:
+    down, across = compass.T
+    radius = ring[2] + ring[3] * (across**2 - down**2) + ring[4] * 2 * down * across
+    return np.column_stack([ring[:2] + radius[:, None] * compass, compass])
 
 
 def _support(match: np.ndarray) -> float:
@@ -51,8 +58,8 @@ def _compass(radius: float) -> np.ndarray:
     return np.column_stack([np.sin(angles), np.cos(angles)])
 
 
-def _peaks(best: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    rows, cols = np.divmod(np.flatnonzero(best > _PROPOSE * _UNIT), best.shape[1])
+def _peaks(best: np.ndarray, least: float) -> tuple[np.ndarray, np.ndarray]:
+    rows, cols = np.divmod(np.flatnonzero(best > int(least)), best.shape[1])
     for down, across in np.ndindex(5, 5):
         beside = (
             np.clip(rows + down - 2, 0, best.shape[0] - 1),

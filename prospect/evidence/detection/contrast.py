@@ -20,7 +20,8 @@ _BLOCK = 4
 _TEXTURE_SIGMA = 10  # cells
 _CALM = 0.25  # ground is never taken as calmer than this share of its patch's usual texture
 _SPACING = 3  # cells between samples along a stretch
-_TRIALS = 8000
+_SECTION = 6  # cells each side of a path in which its axis is sought
+_TRIALS = 6000
 _USUAL_SPREAD, _LEAST_SPREAD = 0.28, 0.24
 
 
@@ -43,6 +44,8 @@ def local_contrast(patch: Patch) -> np.ndarray:
     )
     gain = (total / np.maximum(weight, 1e-6) + np.float32(floor)) ** -0.5
     contrast = _scaled(curvature, gain)
+    if _shows_coarser_cells(contrast):
+        return np.zeros_like(contrast)
     contrast *= np.float32(_USUAL_SPREAD / _chance_spread(contrast))
     return contrast
 
@@ -52,17 +55,31 @@ def as_integers(contrast: np.ndarray) -> np.ndarray:
     return np.multiply(contrast, LEVELS, out=np.empty(contrast.shape, np.int16), casting="unsafe")
 
 
-def _chance_spread(contrast: np.ndarray) -> float:
-    """How much a straight stretch laid at random looks like a structure. It is more on rounded ground."""
-    trials = np.random.default_rng(0).random((_TRIALS, 3)) * [*contrast.shape, 2 * np.pi]
+def _trials(contrast: np.ndarray, count: int, heading: float | None = None) -> np.ndarray:
+    """The size of the even and odd profiles of straight stretches laid at random on the data."""
+    trials = np.random.default_rng(0).random((count, 3)) * [*contrast.shape, 2 * np.pi]
     trials = trials[contrast[tuple(trials[:, :2].astype(int).T)] != 0]
-    if len(trials) == 0:
-        return _USUAL_SPREAD
-    even, odd = 1.48 * np.median(abs(_try_stretches(contrast, trials, np.empty((len(trials), 2)))), axis=0)
+    if heading is not None:
+        trials[:, 2] = heading
+    return abs(_try_stretches(contrast, trials, np.zeros((max(len(trials), 1), 2))))
+
+
+def _shows_coarser_cells(contrast: np.ndarray) -> bool:
+    """An enlarged raster is creased along both its rows and its columns. Coarser scales see past that."""
+    anyhow, rows, cols = (
+        np.quantile(np.hypot(*_trials(contrast, _TRIALS // 8, heading).T), 0.9)
+        for heading in (None, 0, np.pi / 2)
+    )
+    return bool(min(rows, cols) > max(1.15 * anyhow, 0.56))
+
+
+def _chance_spread(contrast: np.ndarray) -> float:
+    """How much a random stretch looks like a structure. It is more on rounded ground."""
+    even, odd = 1.48 * np.median(_trials(contrast, _TRIALS), axis=0)
     # The even profile is narrower, so it has more places in which to be lucky. Where it all but
     # vanishes the ground is smooth at this scale, and its gentle inflections run a long way.
     smoothness = max(0, 1 - 3 * even / odd) if odd else 0
-    return float(max(1.13 * even, odd, _LEAST_SPREAD) * (1 + smoothness))
+    return float(max(1.13 * even, odd, _LEAST_SPREAD) * (1 + 1.5 * smoothness))
 
 
 @njit(cache=True, nogil=True, fastmath={"contract"})
@@ -134,6 +151,25 @@ def stretch(
             after += contrast[np.uint64((y + flank_y) >> 16), np.uint64((x + flank_x) >> 16)]
         y, x = y + step_y, x + step_x
     return EVEN_GAIN * (2 * middle - before - after) / samples, ODD_GAIN * (before - after) / samples
+
+
+@njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+def axis_offset(contrast: np.ndarray, path: np.ndarray) -> float:
+    """How far a structure's axis lies from a path of (row, column, unit normal) that follows it.
+
+    The side of a valley is itself a step, and often the better match, so a path may settle there.
+    """
+    moment = total = 0.0
+    for offset in range(-_SECTION, _SECTION + 1):
+        section = 0.0
+        for at in range(len(path)):
+            section += sample(
+                contrast, path[at, 0] + offset * path[at, 2], path[at, 1] + offset * path[at, 3], 0.0
+            )
+        weight = section**4
+        moment += offset * weight
+        total += weight
+    return moment / (total + 1e-12)
 
 
 @njit(cache=True, nogil=True)

@@ -17,8 +17,8 @@ from prospect.gis.grid import Grid
 from prospect.workers import Workers
 
 RADII = (10, 130)  # cells
-_HALO = 48
-_LEAST_SCORE = 7.25
+_HALO = 56
+_LEAST_SCORE = 7.15
 _SHARED_ARC = 0.3  # a circle with more than this share on a better one is its echo
 _ANGLES = np.linspace(0, 2 * np.pi, 72, endpoint=False)
 _CIRCLE = np.column_stack([np.cos(_ANGLES), np.sin(_ANGLES)])
@@ -59,7 +59,7 @@ def _search_patch(patch: Patch, grid: Grid, least: float, greatest: float) -> np
     """One row per ring: plane x and y, radius, score, arc support, mean contrast, cell size."""
     smallest, largest = np.clip([least / patch.cell, greatest / patch.cell], SMALLEST, LARGEST)
     # Each coarser scale has a quarter of the places in which chance could make a ring.
-    least_score = _LEAST_SCORE - 0.2 * min(math.log2(patch.scale), 3)
+    least_score = _LEAST_SCORE - 0.3 * min(math.log2(patch.scale), 2)
     circles = find_circles(local_contrast(patch), smallest, largest, least_score)
     rows, cols, radius = circles[:, :3].T
     wanted = (

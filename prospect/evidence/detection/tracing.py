@@ -11,6 +11,7 @@ from prospect.evidence.detection.contrast import (
     LEVELS,
     ODD_GAIN,
     as_integers,
+    axis_offset,
     profile,
     stretch,
 )
@@ -157,6 +158,20 @@ def _follow(
 
 
 @njit(cache=True, nogil=True, fastmath=True)
+def _centre(contrast: np.ndarray, line: np.ndarray) -> None:
+    path = np.empty((len(line), 4))
+    for vertex in range(len(line)):
+        start = min(vertex, len(line) - 2)
+        path[vertex, 0], path[vertex, 1] = line[vertex, 1], line[vertex, 2]
+        path[vertex, 2] = (line[start, 2] - line[start + 1, 2]) / STEP
+        path[vertex, 3] = (line[start + 1, 1] - line[start, 1]) / STEP
+    offset = axis_offset(contrast, path)
+    for vertex in range(len(line)):
+        line[vertex, 1] += offset * path[vertex, 2]
+        line[vertex, 2] += offset * path[vertex, 3]
+
+
+@njit(cache=True, nogil=True, fastmath=True)
 def _take(taken: np.ndarray, line: np.ndarray, width: int) -> None:
     """Mark the line's direction on the ground beside it, in cells of twice the size."""
     for vertex in range(len(line) - 1):
@@ -192,6 +207,8 @@ def _trace(contrast: np.ndarray, seeds: np.ndarray, taken: np.ndarray, vertices:
             at, source = (back - 1 - step, behind[step]) if step < back else (step + 1, ahead[step - back])
             line[at, 0], line[at, 1], line[at, 2], line[at, 3] = seed, source[0], source[1], source[2]
         accepted = gained + more >= _ACCEPT
+        if accepted:
+            _centre(contrast, line)
         _take(taken, line, WIDTH if accepted else 1)
         count += len(line) if accepted else 0
     return count
