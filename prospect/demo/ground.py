@@ -114,10 +114,12 @@ class Ground:
     def elevation(self) -> np.ndarray:
         patch, rugged = self.patch, _step(self.upland / 1.2 + 0.1)
         ridges, height = patch.full(), patch.full(1)
-        for octave in range(5):  # each scale of ridge grows on the flanks of the one before
-            crest = 1 - np.minimum(np.abs(patch.fractal(70 / 2.1**octave, 2, 10 + octave, 0.4)) / 2.2, 1)
+        for octave in range(4):  # each scale of ridge grows on the flanks of the one before
+            crest = 1 - np.minimum(
+                np.abs(patch.fractal(70 / 2.1**octave, 5 - octave, 10 + octave, 0.5)) / 2.6, 1
+            )
             height = crest * crest * (0.35 + 0.65 * height)
-            ridges += 210 * 0.56**octave * height
+            ridges += 200 * 0.45**octave * height
         cuestas = 14 * np.sin(4 * np.pi * self.bedding) * _step(2 * self.stocks - 2)
         domes = 90 * _step(1.2 - self.stocks)
         regional = 2600 + 160 * patch.smooth(900, 5) + 70 * np.maximum(self.upland, 0.3 * self.upland)
