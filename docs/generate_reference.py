@@ -74,9 +74,8 @@ def _section(title: str, node: Node, hidden: set[str]) -> str:
     for key, spec in sorted(node["properties"].items(), key=lambda item: item[0] not in required):
         if key not in hidden:
             default = "" if spec.get("default") in (None, [], {}) else _code(spec["default"])
-            lines.append(
-                f"| `{key}` | {_accepts(spec)} | {'required' if key in required else default} | {_sentence(spec)} |"
-            )
+            default = "required" if key in required else default
+            lines.append(f"| `{key}` | {_accepts(spec)} | {default} | {_sentence(spec)} |")
     return "\n".join(lines) + "\n"
 
 

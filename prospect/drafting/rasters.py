@@ -71,7 +71,7 @@ def _are_tiles(files: list[Path]) -> bool:
 
 
 def _imagery(files: list[Path]) -> Finding:
-    spec = ImagerySpec(kind="imagery", path=list(map(str, files)), crs=NO_CRS)
+    spec = ImagerySpec.model_validate({"kind": "imagery", "path": list(map(str, files)), "crs": NO_CRS})
     roles = set(find_scenes(spec)[0].sources)
     finding = _placed("imagery", files, imagery_grid(spec))
     finding.remarks.append(f"Bands found: {', '.join(sorted(roles))}.")

@@ -34,8 +34,8 @@ def recipe_text(findings: list[Finding], folder: Path) -> str:
     if not layers:
         blocks.append([f"# {NEEDED}at least one layer of evidence: a raster, geology or faults."])
     for unused in (each for each in findings if each.role == "unused"):
-        layer = f" ({unused.name})" if "layer" in unused.keys else ""
-        blocks.append(_comment(f"Not used: {_paths(unused, folder)}{layer}. {unused.remarks[0]}"))
+        part = f" ({unused.name})" if "layer" in unused.keys else ""
+        blocks.append(_comment(f"Not used: {_paths(unused, folder)}{part}. {unused.remarks[0]}"))
     return "\n\n".join("\n".join(block) for block in blocks if block) + "\n"
 
 

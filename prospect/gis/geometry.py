@@ -46,7 +46,7 @@ def onto_grid(geometries: np.ndarray, crs: CRS, grid: Grid) -> np.ndarray:
     if crs.geodetic_crs is None or grid.crs.geodetic_crs is None:
         return geometries if crs.equals(grid.crs) else np.full(len(geometries), None)
     earth = crs if crs.is_geographic else LON_LAT
-    dense = _densified(geometries, crs)
+    dense = _densified(geometries if crs.is_geographic else _cut_from_poles(geometries, crs, grid), crs)
     with np.errstate(invalid="ignore"):
         angular = unwrapped(
             shapely.transform(dense, partial(reproject, source=crs, target=earth), interleaved=False)
@@ -57,6 +57,18 @@ def onto_grid(geometries: np.ndarray, crs: CRS, grid: Grid) -> np.ndarray:
     moved[whole] = _received(dense[whole], crs, grid)
     moved[~whole] = _received(_densified(_clipped(repaired(angular[~whole]), region), earth), earth, grid)
     return repaired(moved)
+
+
+def _cut_from_poles(geometries: np.ndarray, crs: CRS, grid: Grid) -> np.ndarray:
+    """A ring around a pole is no ring in degrees, so such polygons are first cut down to the grid's ground."""
+    geometries = geometries.copy()
+    for x, y in zip(*reproject([0, 0], [-90, 90], LON_LAT, crs), strict=True):
+        around = shapely.contains_xy(geometries, x, y)
+        if around.any():
+            ground = np.column_stack(grid.part(grid.whole.padded(max(grid.shape) // 2)).outline(crs))
+            hull = shapely.multipoints(ground[np.isfinite(ground).all(axis=1)]).convex_hull
+            geometries[around] = shapely.intersection(geometries[around], hull)
+    return geometries
 
 
 def _received(geometries: np.ndarray, crs: CRS, grid: Grid) -> np.ndarray:

@@ -177,7 +177,8 @@ class Grid:
         east = np.repeat([step, 0], len(x) // 2)
         start, end = reproject(x, y, self.crs, earth), reproject(x + east, y + step - east, self.crs, earth)
         degrees = math.degrees(earth.axis_info[0].unit_conversion_factor)
-        metres = Geod(ellps="WGS84").inv(*(degrees * angle for angle in (*start, *end)))[2]
+        lon, lat, end_lon, end_lat = (degrees * angle for angle in (*start, *end))
+        metres = Geod(ellps="WGS84").inv(lon, lat, end_lon, end_lat)[2]
         return float(np.abs(metres / 100 - 1).max())
 
     @cached_property

@@ -11,7 +11,9 @@ def explain_miss(path: str, bounds: Bounds, crs: CRS, points: np.ndarray, grid: 
     extents = (
         f"It covers {describe_extent(bounds, crs)}; the grid covers {describe_extent(grid.bounds, grid.crs)}."
     )
-    return f"{path} does not overlap the grid. {extents} {_likely_cause(*points.T, crs, grid)}"
+    return (
+        f"{path} does not overlap the grid. {extents} {_likely_cause(points[:, 0], points[:, 1], crs, grid)}"
+    )
 
 
 def _lands(x: np.ndarray, y: np.ndarray, crs: CRS, grid: Grid) -> bool:

@@ -177,9 +177,8 @@ def open_file(path: str, crs: str | None = None) -> RasterFile:
     """Read a raster's metadata. `crs` stands in when the file has none."""
     with warnings.catch_warnings(action="ignore", category=NotGeoreferencedWarning), _opened(path) as dataset:
         if dataset.count == 0:
-            raise InputError(
-                f"{path} holds several rasters. Set `path` to one of: {', '.join(dataset.subdatasets)}"
-            )
+            names = [name for key, name in dataset.tags(ns="SUBDATASETS").items() if key.endswith("_NAME")]
+            raise InputError(f"{path} holds several rasters. Set `path` to one of: {', '.join(names)}")
         if dataset.transform.is_identity or dataset.transform.is_degenerate:
             raise InputError(
                 f"{path} is not georeferenced. Georeference it in a GIS and save it as a GeoTIFF."

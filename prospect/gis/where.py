@@ -5,6 +5,7 @@ import re
 import unicodedata
 from collections.abc import Callable
 from fnmatch import translate
+from typing import TypeAlias
 
 import pandas as pd
 
@@ -22,7 +23,7 @@ _TOKEN = re.compile(
 _ORDERS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 _CONSTANTS = {"true": 1.0, "false": 0.0}
 
-Value = pd.Series | str | float
+Value: TypeAlias = pd.Series | str | float
 
 
 def keep_rows(table: pd.DataFrame, where: str, path: str) -> pd.DataFrame:

@@ -96,7 +96,7 @@ def _follow(location: tuple[int | str, ...]) -> tuple[list[str], list[str]]:
         elif isinstance(part, str) and part != "[key]":
             keys.append(part)
             allowed = list(node.get("properties", ()))
-            any_name = next(iter(node.get("patternProperties", {}).values()), {})
+            any_name: dict[str, Any] = next(iter(node.get("patternProperties", {}).values()), {})
             node = resolved(node.get("properties", {}).get(part, any_name))
     return keys, allowed
 

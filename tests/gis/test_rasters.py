@@ -1,6 +1,7 @@
 import os
 import shutil
 import sqlite3
+import struct
 import subprocess
 import sys
 from pathlib import Path
@@ -20,8 +21,10 @@ from rasterio.vrt import WarpedVRT
 
 from prospect.errors import InputError
 from prospect.gis.grid import Grid, Window, grid_over
+from prospect.gis.paths import anchored
 from prospect.gis.raster_file import reading
 from prospect.gis.rasters import open_raster
+from prospect.gis.vectors import is_raster
 from tests.gis.making import GRID, UTM, VALUES, write_raster, write_vector
 
 HOLE = np.zeros(GRID.shape, bool)
@@ -250,6 +253,38 @@ def test_a_mine_grid_works_alone_and_is_refused_among_others(tmp_path):
 def test_a_wrong_crs_is_explained(tmp_path, wrong):
     with pytest.raises(InputError, match=rf"x 500000 to 505000.*{wrong}.*would fit in EPSG:32750"):
         open_raster(write_raster(tmp_path / "a.tif", crs=wrong)).require_overlap(GRID)
+
+
+def test_the_variables_of_a_netcdf_file_are_offered_by_names_that_work(tmp_path):
+    rasterio.shutil.copy(
+        write_raster(tmp_path / "a.tif", np.array([VALUES, HOLED])), tmp_path / "a.nc", driver="netCDF"
+    )
+    with pytest.raises(InputError, match=r'NETCDF:".*a\.nc":Band2'):
+        open_raster(str(tmp_path / "a.nc"))
+    assert_array_equal(read(anchored('NETCDF:"a.nc":Band2', tmp_path)), HOLED)
+
+
+def test_an_esri_binary_grid(tmp_path):
+    """Written here byte by byte, since GDAL only reads the format: one tile of raw floats."""
+    (folder := tmp_path / "tmi").mkdir()
+    header = bytearray(b"GRID1.2".ljust(308, b"\0"))
+    struct.pack_into(">ii", header, 16, 2, 0)
+    struct.pack_into(">dd", header, 256, 100, 100)
+    struct.pack_into(">iiiii", header, 288, 1, 1, 50, 1, 40)
+    cells = np.nan_to_num(HOLED, nan=np.finfo("float32").min).astype(">f4").tobytes()
+    (folder / "hdr.adf").write_bytes(header)
+    (folder / "dblbnd.adf").write_bytes(struct.pack(">4d", *GRID.bounds))
+    (folder / "sta.adf").write_bytes(struct.pack(">4d", 1, 199, 100, 50))
+    tiles = {
+        "w001001": struct.pack(">H", len(cells) // 2) + cells,
+        "w001001x": struct.pack(">ii", 50, len(cells) // 2),
+    }
+    for name, body in tiles.items():
+        start = b"\0\0\x27\x0a\xff\xff\xfc\x14".ljust(24, b"\0") + struct.pack(">i", 50 + len(body) // 2)
+        (folder / f"{name}.adf").write_bytes(start.ljust(100, b"\0") + body)
+    for path in (folder, folder / "hdr.adf"):
+        assert is_raster(str(path))
+        assert_array_equal(read(str(path), crs=UTM.srs), HOLED)
 
 
 def test_slips_are_named(tmp_path):

@@ -146,6 +146,14 @@ def test_the_far_side_of_the_world_stays_there(tmp_path, crs):
     assert np.isfinite(frame.total_bounds).all()
 
 
+def test_a_polygon_around_the_pole_covers_arctic_ground(tmp_path):
+    lapland = Grid(CRS(4326), Affine(0.01, 0, 20, 0, -0.01, 70), 100, 100)
+    shapes = [box(-4e6, -4e6, 4e6, 4e6), box(-1e5, -1e5, 1e5, 1e5)]
+    frame = read_features(write_vector(tmp_path / "a.gpkg", shapes, 3413), lapland)
+    assert frame.index[frame.intersects(lapland.polygon())].tolist() == [1]
+    assert frame.geometry[1].contains(lapland.polygon())
+
+
 @pytest.mark.parametrize("grid", [FIJI, FIJI_DEGREES])
 @pytest.mark.parametrize(
     ("line", "crs"),
