@@ -60,7 +60,7 @@ def onto_grid(geometries: np.ndarray, crs: CRS, grid: Grid) -> np.ndarray:
 
 
 def _cut_from_poles(geometries: np.ndarray, crs: CRS, grid: Grid) -> np.ndarray:
-    """A ring around a pole is no ring in degrees, so such polygons are first cut down to the grid's ground."""
+    """A ring around a pole is no ring in degrees, so such polygons are first cut down to the grid."""
     geometries = geometries.copy()
     for x, y in zip(*reproject([0, 0], [-90, 90], LON_LAT, crs), strict=True):
         around = shapely.contains_xy(geometries, x, y)
