@@ -22,7 +22,8 @@ _CALM = 0.25  # ground is never taken as calmer than this share of its patch's u
 _SPACING = 3  # cells between samples along a stretch
 _SECTION = 6  # cells each side of a path in which its axis is sought
 _TRIALS = 6000
-_USUAL_SPREAD, _LEAST_SPREAD = 0.28, 0.24
+_USUAL_SPREAD = 0.285
+_SPREADS = 0.25, 0.38  # outside these the trials have met dead ground, or little but structures
 
 
 def local_contrast(patch: Patch) -> np.ndarray:
@@ -44,9 +45,7 @@ def local_contrast(patch: Patch) -> np.ndarray:
     )
     gain = (total / np.maximum(weight, 1e-6) + np.float32(floor)) ** -0.5
     contrast = _scaled(curvature, gain)
-    if _shows_coarser_cells(contrast):
-        return np.zeros_like(contrast)
-    contrast *= np.float32(_USUAL_SPREAD / _chance_spread(contrast))
+    contrast *= np.float32(_USUAL_SPREAD / _chance_spread(contrast) / _creasing(contrast))
     return contrast
 
 
@@ -58,19 +57,23 @@ def as_integers(contrast: np.ndarray) -> np.ndarray:
 def _trials(contrast: np.ndarray, count: int, heading: float | None = None) -> np.ndarray:
     """The size of the even and odd profiles of straight stretches laid at random on the data."""
     trials = np.random.default_rng(0).random((count, 3)) * [*contrast.shape, 2 * np.pi]
-    trials = trials[contrast[tuple(trials[:, :2].astype(int).T)] != 0]
     if heading is not None:
         trials[:, 2] = heading
-    return abs(_try_stretches(contrast, trials, np.zeros((max(len(trials), 1), 2))))
+    found = abs(_try_stretches(contrast, trials))
+    found = found[found[:, 2] > 0]
+    if len(found) == 0:
+        return np.zeros((1, 2))
+    # Ground beside a great structure has almost no contrast, and would make chance seem smaller than it is.
+    return found[found[:, 2] > 0.6 * np.median(found[:, 2]), :2]
 
 
-def _shows_coarser_cells(contrast: np.ndarray) -> bool:
-    """An enlarged raster is creased along both its rows and its columns. Coarser scales see past that."""
+def _creasing(contrast: np.ndarray) -> float:
+    """1, or far more where an enlarged raster is creased along both its rows and its columns."""
     anyhow, rows, cols = (
-        np.quantile(np.hypot(*_trials(contrast, _TRIALS // 8, heading).T), 0.9)
+        np.quantile(np.hypot(*_trials(contrast, _TRIALS // 5, heading).T), 0.9)
         for heading in (None, 0, np.pi / 2)
     )
-    return bool(min(rows, cols) > max(1.15 * anyhow, 0.56))
+    return float(max(1, min(rows, cols) / max(1.07 * anyhow, 0.5)) ** 3)
 
 
 def _chance_spread(contrast: np.ndarray) -> float:
@@ -79,7 +82,7 @@ def _chance_spread(contrast: np.ndarray) -> float:
     # The even profile is narrower, so it has more places in which to be lucky. Where it all but
     # vanishes the ground is smooth at this scale, and its gentle inflections run a long way.
     smoothness = max(0, 1 - 3 * even / odd) if odd else 0
-    return float(max(1.13 * even, odd, _LEAST_SPREAD) * (1 + 1.5 * smoothness))
+    return float(np.clip(max(1.13 * even, odd), *_SPREADS) * (1 + 1.5 * smoothness))
 
 
 @njit(cache=True, nogil=True, fastmath={"contract"})
@@ -120,13 +123,23 @@ def _scaled(curvature: np.ndarray, gain: np.ndarray) -> np.ndarray:
             value = curvature[row, col] * gains[col]
             # A soft limit, so that one peak or pit cannot stand in for a length of structure.
             value /= np.sqrt(np.float32(1) + np.float32(0.1) * value * value)
+            value += np.float32(1e-6)  # flat ground is not missing ground
             curvature[row, col] = value if value == value else np.float32(0)
     return curvature
+
+
+@njit(cache=True, nogil=True, forceinline=True)
+def _nearest(contrast: np.ndarray, row: float, col: float) -> float:
+    inside = 0 <= row < contrast.shape[0] - 1 and 0 <= col < contrast.shape[1] - 1
+    return contrast[np.uint32(row + 0.5), np.uint32(col + 0.5)] if inside else 0.0
 
 
 @njit(cache=True, nogil=True, fastmath={"contract"}, forceinline=True)
 def profile(contrast: np.ndarray, row: float, col: float, down: float, across: float) -> tuple[float, float]:
     """How much the section along the unit vector (down, across) is like a valley, and like a step."""
+    y, x = (FLANK + 1) * down, (FLANK + 1) * across
+    if _nearest(contrast, row - y, col - x) * _nearest(contrast, row + y, col + x) == 0:
+        return 0.0, 0.0  # the drop to zero at a data edge is no step
     before = sample(contrast, row - FLANK * down, col - FLANK * across, 0.0)
     after = sample(contrast, row + FLANK * down, col + FLANK * across, 0.0)
     return EVEN_GAIN * (2 * sample(contrast, row, col, 0.0) - before - after), ODD_GAIN * (before - after)
@@ -150,7 +163,8 @@ def stretch(
             middle += contrast[np.uint64(y >> 16), np.uint64(x >> 16)]
             after += contrast[np.uint64((y + flank_y) >> 16), np.uint64((x + flank_x) >> 16)]
         y, x = y + step_y, x + step_x
-    return EVEN_GAIN * (2 * middle - before - after) / samples, ODD_GAIN * (before - after) / samples
+    even, odd = float(2 * middle - before - after), float(before - after)
+    return EVEN_GAIN * even / samples, ODD_GAIN * odd / samples
 
 
 @njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
@@ -173,9 +187,21 @@ def axis_offset(contrast: np.ndarray, path: np.ndarray) -> float:
 
 
 @njit(cache=True, nogil=True)
-def _try_stretches(contrast: np.ndarray, trials: np.ndarray, out: np.ndarray) -> np.ndarray:
+def _try_stretches(contrast: np.ndarray, trials: np.ndarray) -> np.ndarray:
+    """Turn each (row, column, heading) into (even, odd, contrast met on the way, or 0 if off the data)."""
     for at in range(len(trials)):
-        down, across = math.sin(trials[at, 2]), math.cos(trials[at, 2])
-        row, col = trials[at, 0] - 15 * down, trials[at, 1] - 15 * across
-        out[at, 0], out[at, 1] = stretch(contrast, row, col, down, across, 30.0)
-    return out
+        row, col, down, across = (
+            trials[at, 0],
+            trials[at, 1],
+            math.sin(trials[at, 2]),
+            math.cos(trials[at, 2]),
+        )
+        trials[at, 0], trials[at, 1] = stretch(contrast, row, col, down, across, 30.0)
+        trials[at, 2] = 0
+        for along in range(0, 31, 3):
+            met = _nearest(contrast, row + along * down, col + along * across)
+            trials[at, 2] += abs(met)
+            if met == 0:
+                trials[at, 2] = 0
+                break
+    return trials

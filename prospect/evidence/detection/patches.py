@@ -45,14 +45,17 @@ class Patch:
 
     def owns(self, rows: np.ndarray, cols: np.ndarray, margin: float = 0) -> np.ndarray:
         """Which positions lie in the tile itself, not its halo."""
-        cols, rows = self.to_blocks @ (cols, rows)
+        rows, cols = self._on_blocks(rows, cols)
         tile = self.tile
         down, across = rows - tile.row - tile.height / 2, cols - tile.col - tile.width / 2
         return (abs(down) <= tile.height / 2 + margin) & (abs(across) <= tile.width / 2 + margin)
 
     def xy(self, rows: np.ndarray, cols: np.ndarray) -> Coordinates:
-        cols, rows = self.to_blocks @ (cols, rows)
-        return self.blocks.xy(rows, cols)
+        return self.blocks.xy(*self._on_blocks(rows, cols))
+
+    def _on_blocks(self, rows: np.ndarray, cols: np.ndarray) -> Coordinates:
+        t = self.to_blocks
+        return t.e * rows + t.f, t.a * cols + t.b * rows + t.c
 
 
 def finest_cell(grid: Grid) -> float:

@@ -28,6 +28,7 @@ _SEED_LENGTH = 30.0
 
 # A line's score is the sum over its cells of contrast less the toll, less the cost of its bends.
 _TOLL = 0.48
+_FADED = 0.4  # a bold line pays this share of its contrast instead, so it ends where its structure does
 _LOW, _CAP = -0.3, 2.2  # limits on the contrast of one step
 _BEND = 2.5
 _PROMISING = 21.0  # the guessed score for which a seed is followed
@@ -125,12 +126,15 @@ def _weigh(contrast: np.ndarray, seeds: np.ndarray, promise: np.ndarray) -> np.n
     return promise
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
 def _follow(
     contrast: np.ndarray, start: tuple[float, ...], even: float, odd: float, path: np.ndarray
 ) -> tuple[int, float]:
     """Walk while the profile stays like (even, odd); give the steps and score of the best stretch."""
     row, col, down, across = start
+    size = math.sqrt(even * even + odd * odd) + 1e-9
+    even, odd = even / size, odd / size
+    toll = max(_TOLL, _FADED * size)
     score, best, steps = 0.0, 0.0, 0
     for step in range(len(path)):
         most, heading, turned = -1e9, (down, across), 0
@@ -149,7 +153,7 @@ def _follow(
             break
         match = (even * (near[0] + far[0]) + odd * (near[1] + far[1])) / 2
         path[step, 0], path[step, 1], path[step, 2] = row, col, match
-        score += STEP * (min(max(match, _LOW), _CAP) - _TOLL) - _BEND * turned
+        score += STEP * (min(max(match, _LOW), _CAP) - toll) - _BEND * turned
         if score > best:
             best, steps = score, step + 1
         elif score < best - _SLACK:
@@ -199,8 +203,8 @@ def _trace(contrast: np.ndarray, seeds: np.ndarray, taken: np.ndarray, vertices:
         half = _SEED_LENGTH / 2
         even, odd = stretch(contrast, row - half * down, col - half * across, down, across, _SEED_LENGTH)
         size = math.sqrt(even * even + odd * odd) + 1e-9
-        forward, gained = _follow(contrast, (row, col, down, across), even / size, odd / size, ahead)
-        back, more = _follow(contrast, (row, col, -down, -across), even / size, -odd / size, behind)
+        forward, gained = _follow(contrast, (row, col, down, across), even, odd, ahead)
+        back, more = _follow(contrast, (row, col, -down, -across), even, -odd, behind)
         line = vertices[count : count + back + forward + 1]
         line[back, 0], line[back, 1], line[back, 2], line[back, 3] = seed, row, col, size
         for step in range(back + forward):
