@@ -51,6 +51,19 @@ class Kernel:
         microkernel.write_pairs(self.terms(a, exact=True), b.T, out, symmetric=b is a)
         return out
 
+    def matrix_in_float64(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
+        a, b = np.asarray(a, np.float64), np.asarray(b, np.float64)
+        product = a @ b.T
+        if self.name == "linear":
+            return product
+        if self.name == "poly":
+            return _power(self.gamma * product + self.coef0, self.degree)
+        squares = np.square(a).sum(axis=1)[:, None] + np.square(b).sum(axis=1) - 2 * product
+        radial = np.exp(-self.gamma * np.maximum(squares, 0))
+        if self.name == "rbf":
+            return radial
+        return self.mix * radial + (1 - self.mix) * _power(product + self.coef0, self.degree)
+
     def terms(self, centres: np.ndarray, exact: bool = False) -> list[tuple[float, microkernel.Term]]:
         """The kernel as a weighted sum of microkernel terms. `exact` rules out the shortcut that cancels."""
         zero = np.zeros(centres.shape[1])
@@ -73,6 +86,10 @@ class Kernel:
         )
         mode = microkernel.RBF_BY_DIFFERENCE if exact else microkernel.RBF_BY_PRODUCT
         return microkernel.pack(mode, centres, origin, scale)
+
+
+def _power(base: np.ndarray, degree: int) -> np.ndarray:
+    return math.prod([base] * (int(degree) - 1), start=base)  # NumPy's general power is far slower
 
 
 def mean_squared_distance(rows: np.ndarray, weights: np.ndarray | None = None) -> float:

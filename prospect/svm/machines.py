@@ -47,7 +47,11 @@ class _Machine(BaseEstimator):
         targets = y[None, kept] if regression else pair_signs(y[kept], len(self.classes_))
         duals = duals_for(targets, weights[None], regression).scaled(self.C, epsilon)
         seed = 0 if self.solver == "smo" else check_random_state(self.random_state).randint(2**31 - 1)
-        found = Trainer(self.solver, self.tol, self.max_iter, seed).use(kernel, rows).solve(duals)
+        found = (
+            Trainer(self.solver, self.tol, self.max_iter, seed)
+            .use(kernel, rows, once=len(targets) == 1)
+            .solve(duals)
+        )
         if not found.converged.all():
             message = "The solver did not converge. Scale the features, lower C or raise max_iter."
             warnings.warn(message, ConvergenceWarning, stacklevel=3)
@@ -77,6 +81,8 @@ class _Machine(BaseEstimator):
     def _values(self, X: Any) -> np.ndarray:
         check_is_fitted(self)
         rows = validate_data(self, X, reset=False, dtype=[np.float64, np.float32])
+        if self._expansion.rounding_error > self.tol:  # a huge C makes huge weights that nearly cancel
+            return self._expansion.score_in_float64(rows - self._origin) + self._bias
         return self._expansion.score(rows, self._origin) + self._bias
 
 

@@ -9,6 +9,7 @@ from prospect.svm import microkernel
 from prospect.svm.kernels import Kernel
 
 _ROWS_AT_A_TIME = 3840  # transposed while they are still in cache
+_VALUES_AT_A_TIME = 2**16
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,6 +45,23 @@ class Expansion:
             part = slice(first, first + _ROWS_AT_A_TIME)
             out[part] = self.score_columns((rows[part] if origin is None else rows[part] - origin).T).T
         return out
+
+    def score_in_float64(self, rows: np.ndarray) -> np.ndarray:
+        """Like `score`, for a model whose `rounding_error` is too large. Slower, and not exact to the bit."""
+        out, step = np.empty((len(rows), len(self.bias))), 1 + _VALUES_AT_A_TIME // (1 + len(self.centres))
+        for first in range(0, len(rows), step):
+            part = slice(first, first + step)
+            out[part] = self.kernel.matrix_in_float64(rows[part], self.centres) @ self.weights + self.bias
+        return out
+
+    @cached_property
+    def rounding_error(self) -> float:
+        """About how far float32 may move a score near the centres."""
+        if self.kernel.name == "linear":
+            return 0.0
+        longest = self.centres[np.argsort(np.square(self.centres).sum(axis=1))[-1:]]
+        largest = np.abs(self.kernel.matrix_in_float64(longest, longest)).sum()
+        return 3e-7 * float(largest * np.linalg.norm(self.weights, axis=0).max())
 
     @cached_property
     def _packed(self) -> list[tuple[microkernel.Term, np.ndarray]]:

@@ -1,5 +1,7 @@
 """Solve duals straight from the rows, in bounded memory."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from prospect.errors import InputError
@@ -8,22 +10,31 @@ from prospect.svm.scoring import Expansion
 from prospect.svm.solver import Duals, Solutions, descend, feasible_start, solve_all
 
 MOST_ROWS_IN_MEMORY = 8192  # a kernel matrix of 256 MiB
-_WORKING_ROWS = 2048
+_MOST_ROWS_FOR_ONE_FIT = (
+    1500  # with no folds or class pairs to share it, most of a larger matrix is never read
+)
+_FIRST_WORKING_ROWS = 256
+_GROWTH = 1.1  # easy problems end while their working sets are still small
 
 
+class KernelOverflow(InputError):
+    """A polynomial kernel's values are too large for float32."""
+
+
+@dataclass
 class Trainer:
     """Holds the matrix of the latest kernel, or for a large table only a working set's part of it."""
 
-    def __init__(
-        self, solver: str = "smo", tolerance: float = 1e-3, max_steps: int = 10_000_000, seed: int = 0
-    ) -> None:
-        self._settings = tolerance, solver, max_steps, seed
-        self._gram: np.ndarray | None = None
+    solver: str = "smo"
+    tolerance: float = 1e-3
+    max_steps: int = 10_000_000
+    seed: int = 0
+    _gram: np.ndarray | None = None
 
-    def use(self, kernel: Kernel, rows: np.ndarray) -> "Trainer":
-        """Set the kernel and the rows for the calls to `solve` that follow."""
+    def use(self, kernel: Kernel, rows: np.ndarray, once: bool = False) -> "Trainer":
+        """Set the kernel and the rows for the calls to `solve` that follow, or for just one problem."""
         self._kernel, self._rows = kernel, rows
-        if len(rows) > MOST_ROWS_IN_MEMORY:
+        if len(rows) > (_MOST_ROWS_FOR_ONE_FIT if once else MOST_ROWS_IN_MEMORY):
             self._gram = None
         else:
             reusable = self._gram is not None and len(self._gram) == len(rows)
@@ -32,12 +43,17 @@ class Trainer:
 
     def solve(self, duals: Duals, start: np.ndarray | None = None) -> Solutions:
         if self._gram is not None:
-            return solve_all(self._gram, duals, start, *self._settings)
-        betas = feasible_start(duals, start)
-        parts = [
-            self._by_working_sets(*problem, duals.epsilon) for problem in zip(*duals[:3], betas, strict=True)
-        ]
-        return Solutions(betas, *(np.array(field) for field in zip(*parts, strict=True)))
+            return solve_all(self._gram, duals, start, self.tolerance, self.solver, self.max_steps, self.seed)
+        betas, outcomes = feasible_start(duals, start), []
+        for target, lower, upper, beta in zip(duals.targets, duals.lower, duals.upper, betas, strict=True):
+            members = np.flatnonzero(lower < upper)
+            own = Duals(target[members], lower[members], upper[members], duals.epsilon)
+            beta[members], *outcome = self._by_working_sets(self._rows[members], own, beta[members])
+            outcomes.append(outcome)
+        bias, converged, steps = np.array(outcomes).T
+        used = betas.any(axis=0)
+        values = Expansion(self._kernel, self._rows[used], betas[:, used].T, 0 * bias).score(self._rows)
+        return Solutions(betas, bias, np.ascontiguousarray((values + bias).T), converged > 0, steps)
 
     def _matrix(self, rows: np.ndarray, out: np.ndarray | None = None) -> np.ndarray:
         gram = self._kernel.matrix(rows, out=out)
@@ -47,34 +63,47 @@ class Trainer:
             )
         return gram
 
-    def _values(self, indices: np.ndarray, coefficients: np.ndarray) -> np.ndarray:
-        used = coefficients != 0
-        part = Expansion(self._kernel, self._rows[indices[used]], coefficients[used, None], np.zeros(1))
-        return part.score(self._rows)[:, 0].astype(np.float64)
-
     def _by_working_sets(
-        self, target: np.ndarray, lower: np.ndarray, upper: np.ndarray, beta: np.ndarray, epsilon: float
-    ) -> tuple[float, np.ndarray, bool, int]:
+        self, rows: np.ndarray, dual: Duals, beta: np.ndarray
+    ) -> tuple[np.ndarray, float, bool, int]:
         """Solve again and again for the rows that most want to rise or fall, until they no longer move."""
-        tolerance, solver, max_steps, seed = self._settings
-        members = np.flatnonzero(lower < upper)
-        values, steps = self._values(members, beta[members]), 0
+        columns, residual, steps = np.ascontiguousarray(rows.T, np.float32), dual.targets.copy(), 0
+        moved, change = np.flatnonzero(beta), beta[beta != 0]
+        size = _FIRST_WORKING_ROWS
         while True:
-            residual = target - values
-            gain = np.where(beta < upper, residual - np.where(beta >= 0, epsilon, -epsilon), -np.inf)[members]
-            loss = np.where(beta > lower, residual - np.where(beta > 0, epsilon, -epsilon), np.inf)[members]
-            half = _WORKING_ROWS // 2
-            chosen = members[np.union1d(np.argsort(-gain)[:half], np.argsort(loss)[:half])]
-            gram = self._matrix(self._rows[chosen])
-            own = np.einsum("ij,j->i", gram, beta[chosen])
-            part = Duals((residual[chosen] + own)[None], lower[None, chosen], upper[None, chosen], epsilon)
-            enough = max(tolerance, 0.1 * (gain.max(initial=-np.inf) - loss.min(initial=np.inf)))
-            found = descend(gram, part, beta[None, chosen], enough, solver, max_steps - steps, seed)
-            if not found.steps[0]:
-                return found.bias[0], values + found.bias[0], found.converged[0], steps
-            values += self._values(chosen, found.coefficients[0] - beta[chosen])
+            residual -= Expansion(self._kernel, rows[moved], change[:, None], np.zeros(1)).score_columns(
+                columns
+            )[0]
+            chosen, gap = _working_set(residual, dual, beta, size)
+            size = min(int(size * _GROWTH), MOST_ROWS_IN_MEMORY // 2)
+            gram = self._matrix(rows[chosen])
+            targets = residual[chosen] + np.einsum("ij,j->i", gram, beta[chosen])
+            part = Duals(targets[None], dual.lower[None, chosen], dual.upper[None, chosen], dual.epsilon)
+            whole = len(chosen) == len(rows)
+            enough = self.tolerance if whole else max(self.tolerance, 0.1 * gap)
+            found = descend(
+                gram, part, beta[None, chosen], enough, self.solver, self.max_steps - steps, self.seed
+            )
+            change = found.coefficients[0] - beta[chosen]
+            moved, change = chosen[change != 0], change[change != 0]
             beta[chosen], steps = found.coefficients[0], steps + int(found.steps[0])
+            if whole or not found.steps[0]:
+                return beta, found.bias[0], found.converged[0], steps
 
 
-class KernelOverflow(InputError):
-    """A polynomial kernel's values are too large for float32."""
+def _working_set(residual: np.ndarray, dual: Duals, beta: np.ndarray, size: int) -> tuple[np.ndarray, float]:
+    """About `size` rows that gain most by moving, as many again off their bounds, and the widest gap.
+
+    Without the free rows, each round would undo much of the one before.
+    """
+    rising = np.where(beta < dual.upper, residual - np.where(beta >= 0, dual.epsilon, -dual.epsilon), -np.inf)
+    falling = np.where(beta > dual.lower, np.where(beta > 0, dual.epsilon, -dual.epsilon) - residual, -np.inf)
+    gap = rising.max(initial=-np.inf) + falling.max(initial=-np.inf)
+    if len(beta) <= size:
+        return np.arange(len(beta)), gap
+    free = np.flatnonzero((dual.lower < beta) & (beta < dual.upper) & (beta != 0))
+    half = size // 2
+    ends = [np.argpartition(gain, -half)[-half:] for gain in (rising, falling)]
+    if len(free) > size:
+        free = free[np.argsort(rising[free])[np.r_[:half, -half:0]]]
+    return np.unique(np.concatenate([*ends, free])), gap

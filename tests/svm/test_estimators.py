@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from sklearn.datasets import load_diabetes, load_iris, load_wine
+from sklearn.datasets import load_diabetes, load_iris, load_wine, make_classification
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.model_selection import GroupKFold, cross_val_score, train_test_split
@@ -50,6 +50,18 @@ def test_regression_matches_libsvm(solver):
 def test_a_large_offset_costs_no_precision():
     near, far = (KernelSVC(gamma=0.5, tol=1e-6).fit(X + d, Y).decision_function(X + d) for d in (0, 1e8))
     assert far == pytest.approx(near, abs=1e-4)
+
+
+def test_a_huge_c_costs_no_precision_in_prediction():
+    model = KernelSVC(C=1e6, gamma=1e-4).fit(X, Y)
+    exact = rbf_kernel(X, model.support_vectors_, gamma=1e-4) @ model.dual_coef_[0] + model.intercept_
+    assert model.decision_function(X) == pytest.approx(exact, abs=1e-3)
+
+
+def test_a_table_solved_by_working_sets_matches_libsvm():
+    rows, labels = make_classification(1800, 8, n_informative=4, random_state=0)
+    ours, theirs = KernelSVC(C=5).fit(rows, labels), SVC(C=5).fit(rows, labels)
+    assert ours.decision_function(rows) == pytest.approx(theirs.decision_function(rows), abs=5e-3)
 
 
 def test_warns_when_the_solver_is_cut_short():

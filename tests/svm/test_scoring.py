@@ -52,6 +52,7 @@ def test_scores_match_float64(kernel, centres, features, outputs):
     expansion = model(kernel, centres, features, outputs)
     rows = np.vstack([np.random.default_rng(1).random((300, features)), expansion.centres])
     values = exact(kernel, rows, expansion.centres)
+    assert np.allclose(expansion.score_in_float64(rows), values @ expansion.weights + expansion.bias, 1e-8)
     error = np.abs(expansion.score(rows) - values @ expansion.weights - expansion.bias)
     assert (error <= 3e-5 * (1 + np.abs(values) @ np.abs(expansion.weights))).all()
 

@@ -7,7 +7,7 @@ from sklearn.model_selection import StratifiedKFold
 from sklearn.svm import SVC
 
 from prospect.errors import InputError
-from prospect.svm import validation
+from prospect.svm import training, validation
 from prospect.svm.search import tune
 from prospect.swarm import METHODS
 
@@ -67,8 +67,12 @@ def test_folds_solved_one_at_a_time_score_the_same(monkeypatch):
 
 
 def test_selects_the_group_that_carries_the_signal():
-    loud_noise = X * [1, 1, 1, 5, 5, 5]
-    assert tune(loud_noise, Y, FOLDS, column_groups=[[3], [0, 1, 2], [4, 5]]).best.columns == (0, 1, 2)
+    rows = np.hstack([X[:, :3], np.random.default_rng(0).normal(size=(len(X), 8))])
+    assert tune(rows, Y, FOLDS, column_groups=[[3, 4, 5, 6], [0, 1, 2], [7, 8, 9, 10]]).best.columns == (
+        0,
+        1,
+        2,
+    )
 
 
 def test_reports_a_best_candidate_on_a_bound():
@@ -104,3 +108,12 @@ def test_a_kernel_that_overflows_is_passed_over():
 def test_refuses_bad_settings(options):
     with pytest.raises(InputError, match=next(iter(options))):
         tune(X, Y, FOLDS, **options)
+
+
+def test_many_classes_score_the_same_without_the_whole_kernel_matrix(monkeypatch):
+    labels = Y + (X[:, 0] > 1)
+    whole = tune(X, labels, FOLDS, **SMALL, method="grid").candidates
+    monkeypatch.setattr(training, "MOST_ROWS_IN_MEMORY", 100)
+    monkeypatch.setattr(training, "_FIRST_WORKING_ROWS", 32)
+    parts = tune(X, labels, FOLDS, **SMALL, method="grid").candidates
+    assert [one.score for one in parts] == pytest.approx([one.score for one in whole], abs=0.005)

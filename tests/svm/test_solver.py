@@ -85,8 +85,8 @@ def test_a_large_table_gives_the_same_model_without_its_whole_kernel_matrix(monk
     sizes, matrix = [], Kernel.matrix
     monkeypatch.setattr(Kernel, "matrix", lambda self, a, out: sizes.append(len(a)) or matrix(self, a))
     monkeypatch.setattr(training, "MOST_ROWS_IN_MEMORY", 100)
-    monkeypatch.setattr(training, "_WORKING_ROWS", 64)
+    monkeypatch.setattr(training, "_FIRST_WORKING_ROWS", 16)
     parts = training.Trainer().use(Kernel(gamma=0.3), rows).solve(duals)
-    assert max(sizes) <= 64
+    assert max(sizes) <= 100
     assert parts.converged.all()
     assert parts.decision == pytest.approx(whole.decision, abs=0.01)
