@@ -68,6 +68,7 @@ def tune(
     resolution: float = 0.5,
     scoring: str | Callable[[FoldFit], float] = "roc_auc",
     score_weights: np.ndarray | None = None,
+    loss: str = "hinge",
     solver: str = "smo",
     tolerance: float = 1e-3,
     seed: Any = 0,
@@ -79,7 +80,8 @@ def tune(
     is given. `folds` are (train, test) row numbers. A row's box is C times its weight; held-out rows
     count equally unless `score_weights` is given. A range is (low, high), or one number to fix the
     parameter; gamma defaults to 1/32 to 16 over the mean squared distance between rows. With
-    `column_groups`, each group is kept or dropped whole. The result does not depend on `n_jobs`.
+    `column_groups`, each group is kept or dropped whole. `loss="squared"` charges box × slack² in place
+    of box × slack. The result does not depend on `n_jobs`.
     """
     check_solver(solver)
     rows, regression = np.asarray(rows), epsilon is not None
@@ -93,7 +95,7 @@ def tune(
     space = Space(
         kernel, ranges if epsilon is None else {**ranges, "epsilon": epsilon}, resolution, column_groups
     )
-    trainer = partial(Trainer, solver, tolerance, _STEPS_PER_ROW * max(len(rows), 100))
+    trainer = partial(Trainer, solver, tolerance, _STEPS_PER_ROW * max(len(rows), 100), loss=loss)
     table = _table(
         rows, _numbers(targets, regression), regression, folds, weights, scoring, score_weights, trainer
     )

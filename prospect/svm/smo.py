@@ -1,9 +1,10 @@
 """Sequential minimal optimisation of the dual shared by classification and regression.
 
-    minimise ½ βᵀKβ - targetᵀβ + ε Σ|β|   subject to   lower ≤ β ≤ upper,  Σβ constant
+    minimise ½ βᵀ(K + ridge)β - targetᵀβ + ε Σ|β|   subject to   lower ≤ β ≤ upper,  Σβ constant
 
 Each round picks the coefficients that can still move, works on them in float32, and then brings the
-float64 residual (target - Kβ) of every row up to date. Rows with lower = upper = 0 are held out.
+float64 residual (target - (K + ridge)β) of every row up to date. Rows with
+lower = upper = 0 are held out.
 """
 
 import numpy as np
@@ -28,8 +29,13 @@ def offsets(beta: float, lower: float, upper: float, epsilon: float) -> tuple[fl
 
 
 @_inner
-def _subtract_rows(gram, rows, amounts, count, residual):  # type: ignore[no-untyped-def]
-    """residual -= Σ amount · kernel row, four rows to a pass."""
+def _catch_up(gram, ridge, beta, known, residual, rows, amounts):  # type: ignore[no-untyped-def]
+    """Bring the residual from the coefficients `known` to `beta`, four kernel rows to a pass."""
+    count = 0
+    for t in range(len(beta)):
+        rows[count], amounts[count], known[t] = t, beta[t] - known[t], beta[t]
+        residual[t] -= ridge[t] * amounts[count]
+        count += amounts[count] != 0
     for k in range(count, count + 3):
         rows[k], amounts[k] = rows[0], 0.0
     for k in range(0, count, 4):
@@ -40,7 +46,7 @@ def _subtract_rows(gram, rows, amounts, count, residual):  # type: ignore[no-unt
 
 
 @_inner
-def _descend(gram, active, size, beta, lower, upper, epsilon, tolerance, limit, work, slots, cache):  # type: ignore[no-untyped-def]
+def _descend(gram, ridge, active, size, beta, lower, upper, epsilon, tolerance, limit, work, slots, cache):  # type: ignore[no-untyped-def]
     """SMO steps on the active rows. Their kernel rows are gathered on first use, unless all are active."""
     residual, rise, fall, diagonal = work[0], work[1], work[2], work[3]
     whole = size == len(gram)
@@ -76,88 +82,93 @@ def _descend(gram, active, size, beta, lower, upper, epsilon, tolerance, limit, 
         beta[b] = floor if snap >= beta[b] - floor else beta[b] - step
         rise[i], fall[i] = offsets(beta[a], lower[a], upper[a], epsilon)
         rise[j], fall[j] = offsets(beta[b], lower[b], upper[b], epsilon)
+        residual[i] -= ridge[a] * step
+        residual[j] += ridge[b] * step
         i, top = step_and_choose_first(residual, rise, matrix, slots[i], slots[j], step, length)
     return limit
 
 
+@_inner
+def _survey(target, ridge, lower, upper, epsilon, beta, residual):  # type: ignore[no-untyped-def]
+    """The best gain from a rise, the least loss from a fall, the bias, and the model's range."""
+    top, bottom, highest, lowest, free_sum, free = -np.inf, np.inf, -np.inf, np.inf, 0.0, 0
+    for t in range(len(beta)):
+        if lower[t] < upper[t]:
+            rise, fall = offsets(beta[t], lower[t], upper[t], epsilon)
+            top, bottom = max(top, residual[t] + rise), min(bottom, residual[t] + fall)
+            value = target[t] - residual[t] - ridge[t] * beta[t]
+            highest, lowest = max(highest, value), min(lowest, value)
+            if rise == fall:
+                free_sum += residual[t] + rise
+                free += 1
+    bias = free_sum / free if free else (top + bottom) / 2
+    if not abs(bias) < np.inf:  # one class, or none
+        bias = top if top > -np.inf else bottom if bottom < np.inf else 0.0
+    return top, bottom, bias, highest - lowest
+
+
+@_inner
+def _activate(gram, ridge, lower, upper, epsilon, beta, residual, top, bottom, room, active, work):  # type: ignore[no-untyped-def]
+    """Load the rows that could be half of a step into `work`; all, if gathering needs more `room`."""
+    size = 0
+    for t in range(len(beta)):
+        rise, fall = offsets(beta[t], lower[t], upper[t], epsilon)
+        active[size] = t
+        size += (residual[t] + rise >= bottom) | (residual[t] + fall <= top)
+    if size * (size + LANES) > room:
+        size = len(beta)
+        for t in range(size):
+            active[t] = t
+    for k in range(size):
+        t = active[k]
+        work[1, k], work[2, k] = offsets(beta[t], lower[t], upper[t], epsilon)
+        work[0, k], work[3, k] = residual[t] - (top + bottom) / 2, gram[t, t] + ridge[t]
+    for k in range(size, size + LANES):
+        active[k], work[0, k], work[1, k], work[2, k], work[3, k] = 0, 0.0, -np.inf, np.inf, 0.0
+    return size
+
+
 @njit(cache=True, nogil=True, error_model="numpy")
-def minimise(gram, targets, lowers, uppers, epsilon, betas, tolerance, limit, residuals, report, scratch):  # type: ignore[no-untyped-def]
+def minimise(
+    gram, targets, lowers, uppers, ridges, epsilon, betas, tolerance, limit, residuals, report, scratch
+):  # type: ignore[no-untyped-def]
     """Solve one problem per row of `betas`, in place, from feasible starts.
 
-    Fills `residuals`, and `report` with each problem's bias and whether it converged.
+    Fills `residuals`, and `report` with each problem's bias, whether it converged, and its steps.
     """
     work, cache, slots, active, rows, amounts, known = scratch
     n = len(gram)
     for p in range(len(betas)):
         target, lower, upper, beta, residual = targets[p], lowers[p], uppers[p], betas[p], residuals[p]
-        least, most = np.inf, -np.inf
+        ridge, least, most, steps, stalled = ridges[p], np.inf, -np.inf, 0, False
         for t in range(n):
             residual[t], known[t] = target[t], 0.0
             least, most = min(least, target[t]), max(most, target[t])
         unit = (most - least) / 2 if most > least else 1.0
-        steps, stalled = 0, False
         while True:
-            changed = 0
-            for t in range(n):
-                rows[changed], amounts[changed], known[t] = t, beta[t] - known[t], beta[t]
-                changed += amounts[changed] != 0
-            _subtract_rows(gram, rows, amounts, changed, residual)
-
-            top, bottom, highest, lowest, free_sum, free = -np.inf, np.inf, -np.inf, np.inf, 0.0, 0
-            for t in range(n):
-                if lower[t] < upper[t]:
-                    rise, fall = offsets(beta[t], lower[t], upper[t], epsilon)
-                    top, bottom = max(top, residual[t] + rise), min(bottom, residual[t] + fall)
-                    highest, lowest = (
-                        max(highest, target[t] - residual[t]),
-                        min(lowest, target[t] - residual[t]),
-                    )
-                    if rise == fall:
-                        free_sum += residual[t] + rise
-                        free += 1
-            gap, middle = top - bottom, (top + bottom) / 2
+            _catch_up(gram, ridge, beta, known, residual, rows, amounts)
+            top, bottom, bias, spread = _survey(target, ridge, lower, upper, epsilon, beta, residual)
             # A model whose values barely vary is solved more finely, or their order would be noise.
-            goal = tolerance * min(1.0, max((highest - lowest) / unit, 1e-3))
+            gap, goal = top - bottom, tolerance * min(1.0, max(spread / unit, 1e-3))
             if not gap > goal or stalled or steps >= limit:
                 break
-
-            size = 0
-            for t in range(n):
-                rise, fall = offsets(beta[t], lower[t], upper[t], epsilon)
-                active[size] = t
-                size += (residual[t] + rise >= bottom) | (residual[t] + fall <= top)
-            padded = (size + LANES - 1) // LANES * LANES
-            if size * padded > len(cache):
-                size, padded = n, (n + LANES - 1) // LANES * LANES
-                for t in range(n):
-                    active[t] = t
-            for k in range(size):
-                t = active[k]
-                work[1, k], work[2, k] = offsets(beta[t], lower[t], upper[t], epsilon)
-                work[0, k], work[3, k] = residual[t] - middle, gram[t, t]
-            for k in range(size, padded):
-                active[k], work[0, k], work[1, k], work[2, k], work[3, k] = 0, 0.0, -np.inf, np.inf, 0.0
-
+            size = _activate(
+                gram, ridge, lower, upper, epsilon, beta, residual, top, bottom, len(cache), active, work
+            )
             budget = min(limit - steps, 100 + (n if size == n else 10 * size))
             enough = max(0.9 * goal, _ROUND_GAIN * gap)
             taken = _descend(
-                gram, active, size, beta, lower, upper, epsilon, enough, budget, work, slots, cache
+                gram, ridge, active, size, beta, lower, upper, epsilon, enough, budget, work, slots, cache
             )
             steps, stalled = steps + taken, taken == 0
-
             if size == n:  # after small steps the float32 residual is as good as a second pass over the rows
-                travel = 0.0
+                travel = gap
                 for t in range(n):
                     travel += abs(beta[t] - known[t]) * work[3, t]
-                if (travel + gap) * _FLOAT32_ERROR < 0.1 * goal:
+                if travel * _FLOAT32_ERROR < 0.1 * goal:
                     for t in range(n):
-                        residual[t], known[t] = work[0, t] + middle, beta[t]
-
-        if free:
-            middle = free_sum / free
-        elif not abs(middle) < np.inf:  # one class, or none
-            middle = top if top > -np.inf else bottom if bottom < np.inf else 0.0
-        report[p, 0], report[p, 1], report[p, 2] = middle, gap <= max(goal, tolerance), steps
+                        residual[t], known[t] = work[0, t] + (top + bottom) / 2, beta[t]
+        report[p, 0], report[p, 1], report[p, 2] = bias, gap <= max(goal, tolerance), steps
 
 
 def scratch_for(n: int) -> tuple[np.ndarray, ...]:

@@ -21,13 +21,14 @@ class Solution(NamedTuple):
 class Duals(NamedTuple):
     """Problems over the same rows, one to a row of each (problems, rows) float64 array.
 
-    Each is: minimise ½ βᵀKβ - targetᵀβ + epsilon Σ|β| with lower ≤ β ≤ upper and Σβ = 0.
+    Each is: minimise ½ βᵀ(K + ridge)β - targetᵀβ + epsilon Σ|β| with lower ≤ β ≤ upper and Σβ = 0.
     """
 
     targets: np.ndarray
     lower: np.ndarray
     upper: np.ndarray
     epsilon: float = 0.0
+    ridge: np.ndarray | None = None  # added to the kernel's diagonal
 
     @classmethod
     def classification(cls, signs: np.ndarray, box: np.ndarray) -> "Duals":
@@ -37,6 +38,16 @@ class Duals(NamedTuple):
 
     def scaled(self, factor: float, epsilon: float = 0.0) -> "Duals":
         return Duals(self.targets, self.lower * factor, self.upper * factor, epsilon)
+
+    def with_squared_loss(self) -> "Duals":
+        """The same rows, each costing box × slack² instead of box × slack (as in `LinearSVC`)."""
+        box = np.maximum(self.upper, -self.lower)
+        ridge = np.divide(0.5, box, out=np.zeros_like(box), where=box > 0)
+        # No row can cost more than the whole of the model f = 0 does, so these bounds are never reached.
+        reach = 4 * np.sqrt(box * (box * self.targets**2).sum(axis=1, keepdims=True))
+        return Duals(
+            self.targets, np.sign(self.lower) * reach, np.sign(self.upper) * reach, self.epsilon, ridge
+        )
 
 
 class Solutions(NamedTuple):
@@ -94,7 +105,7 @@ def check_solver(solver: str) -> None:
 
 def _cold_start(gram: np.ndarray, duals: Duals) -> np.ndarray | None:
     """With a small C most multipliers end on their bound, and it is quicker to start them there."""
-    if len(gram) < 300 or len(gram) != duals.targets.shape[1]:
+    if duals.ridge is not None or len(gram) < 300 or len(gram) != duals.targets.shape[1]:
         return None
     full = duals.lower + duals.upper
     sample = np.einsum("pn,sn->ps", full.astype(np.float32), gram[:: len(gram) // 16])
@@ -119,12 +130,14 @@ def descend(
     residuals, report = np.empty(beta.shape), np.empty((len(beta), 3))
     epsilon, tolerance, max_steps = float(duals.epsilon), float(tolerance), int(max_steps)
     bias, converged, steps = report.T
-    swarm_steps = []
+    ridge, swarm_steps = np.zeros(beta.shape) if duals.ridge is None else duals.ridge, []
     if solver != "smo":
         rng, quantum = np.random.default_rng(seed), solver == "qpso"
         swarm_steps = [
-            swarm_solver.minimise(gram, target, low, high, epsilon, own, tolerance, max_steps, quantum, rng)
-            for target, low, high, own in zip(*duals[:3], beta, strict=True)
+            swarm_solver.minimise(
+                gram, target, low, high, extra, epsilon, own, tolerance, max_steps, quantum, rng
+            )
+            for target, low, high, extra, own in zip(*duals[:3], ridge, beta, strict=True)
         ]
         max_steps = 0  # SMO is left only to work out the bias and the decision values
     smo.minimise(
@@ -132,6 +145,7 @@ def descend(
         duals.targets,
         duals.lower,
         duals.upper,
+        ridge,
         epsilon,
         beta,
         tolerance,
@@ -141,4 +155,6 @@ def descend(
         smo.scratch_for(len(gram)),
     )
     steps = np.array(swarm_steps) if swarm_steps else steps
-    return Solutions(beta, bias, duals.targets - residuals + bias[:, None], converged > 0, steps)
+    return Solutions(
+        beta, bias, duals.targets - residuals - ridge * beta + bias[:, None], converged > 0, steps
+    )

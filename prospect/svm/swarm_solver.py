@@ -87,13 +87,14 @@ def _best_step(block, slope, least, most, smallest, quantum, rng):  # type: igno
 
 
 @njit(cache=True, nogil=True)
-def minimise(gram, target, lower, upper, epsilon, beta, tolerance, limit, quantum, rng):  # type: ignore[no-untyped-def]
+def minimise(gram, target, lower, upper, ridge, epsilon, beta, tolerance, limit, quantum, rng):  # type: ignore[no-untyped-def]
     """Improve `beta` in place by QPSO or PSO on the most violating rows; return the working sets used."""
     n = len(gram)
     residual, chosen, block = target.copy(), np.zeros(_SET, np.intp), np.zeros((_SET, _SET))
     slope, floor, ceiling = np.zeros(_SET), np.zeros(_SET), np.zeros(_SET)
     least, most = np.zeros(_SET), np.zeros(_SET)
     for i in range(n):
+        residual[i] -= ridge[i] * beta[i]
         for t in range(n):
             residual[t] -= beta[i] * gram[i, t]
     for used in range(limit):
@@ -119,6 +120,7 @@ def minimise(gram, target, lower, upper, epsilon, beta, tolerance, limit, quantu
         for k in range(_SET):
             for u in range(_SET):
                 block[k, u] = gram[chosen[k], chosen[u]]
+            block[k, k] += ridge[chosen[k]]
             steepest = max(steepest, block[k, k])
         smallest = 0.1 * min(most[0] - least[0], gap / steepest)
         step = _best_step(block, slope, least, most, smallest, quantum, rng)
@@ -127,6 +129,7 @@ def minimise(gram, target, lower, upper, epsilon, beta, tolerance, limit, quantu
             if i >= 0:
                 at_floor, at_ceiling = step[k] <= least[k] + slack, step[k] >= most[k] - slack
                 beta[i] = floor[k] if at_floor else ceiling[k] if at_ceiling else beta[i] + step[k]
+                residual[i] -= ridge[i] * step[k]
                 for t in range(n):
                     residual[t] -= step[k] * gram[i, t]
     return limit

@@ -4,11 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from prospect.errors import InputError
+from prospect.errors import InputError, suggestion
 from prospect.svm.kernels import Kernel
 from prospect.svm.scoring import Expansion
 from prospect.svm.solver import Duals, Solutions, descend, feasible_start, solve_all
 
+_LOSSES = ("hinge", "squared")
 MOST_ROWS_IN_MEMORY = 8192  # a kernel matrix of 256 MiB
 _MOST_ROWS_FOR_ONE_FIT = (
     1500  # with no folds or class pairs to share it, most of a larger matrix is never read
@@ -29,7 +30,12 @@ class Trainer:
     tolerance: float = 1e-3
     max_steps: int = 10_000_000
     seed: int = 0
+    loss: str = "hinge"  # or "squared"
     _gram: np.ndarray | None = None
+
+    def __post_init__(self) -> None:
+        if self.loss not in _LOSSES:
+            raise InputError(f"Unknown loss '{self.loss}'. {suggestion(self.loss, _LOSSES)}")
 
     def use(self, kernel: Kernel, rows: np.ndarray, once: bool = False) -> "Trainer":
         """Set the kernel and the rows for the calls to `solve` that follow, or for just one problem."""
@@ -42,13 +48,18 @@ class Trainer:
         return self
 
     def solve(self, duals: Duals, start: np.ndarray | None = None) -> Solutions:
+        if self.loss == "squared":
+            duals = duals.with_squared_loss()
         if self._gram is not None:
             return solve_all(self._gram, duals, start, self.tolerance, self.solver, self.max_steps, self.seed)
         betas, outcomes = feasible_start(duals, start), []
-        for target, lower, upper, beta in zip(duals.targets, duals.lower, duals.upper, betas, strict=True):
+        ridges = np.zeros(betas.shape) if duals.ridge is None else duals.ridge
+        for target, lower, upper, ridge, beta in zip(*duals[:3], ridges, betas, strict=True):
             members = np.flatnonzero(lower < upper)
             own = Duals(target[members], lower[members], upper[members], duals.epsilon)
-            beta[members], *outcome = self._by_working_sets(self._rows[members], own, beta[members])
+            beta[members], *outcome = self._by_working_sets(
+                self._rows[members], own, ridge[members], beta[members]
+            )
             outcomes.append(outcome)
         bias, converged, steps = np.array(outcomes).T
         used = betas.any(axis=0)
@@ -64,7 +75,7 @@ class Trainer:
         return gram
 
     def _by_working_sets(
-        self, rows: np.ndarray, dual: Duals, beta: np.ndarray
+        self, rows: np.ndarray, dual: Duals, ridge: np.ndarray, beta: np.ndarray
     ) -> tuple[np.ndarray, float, bool, int]:
         """Solve again and again for the rows that most want to rise or fall, until they no longer move."""
         columns, residual, steps = np.ascontiguousarray(rows.T, np.float32), dual.targets.copy(), 0
@@ -74,11 +85,20 @@ class Trainer:
             residual -= Expansion(self._kernel, rows[moved], change[:, None], np.zeros(1)).score_columns(
                 columns
             )[0]
+            residual[moved] -= ridge[moved] * change
             chosen, gap = _working_set(residual, dual, beta, size)
             size = min(int(size * _GROWTH), MOST_ROWS_IN_MEMORY // 2)
             gram = self._matrix(rows[chosen])
-            targets = residual[chosen] + np.einsum("ij,j->i", gram, beta[chosen])
-            part = Duals(targets[None], dual.lower[None, chosen], dual.upper[None, chosen], dual.epsilon)
+            targets = (
+                residual[chosen] + np.einsum("ij,j->i", gram, beta[chosen]) + ridge[chosen] * beta[chosen]
+            )
+            part = Duals(
+                targets[None],
+                dual.lower[None, chosen],
+                dual.upper[None, chosen],
+                dual.epsilon,
+                ridge[None, chosen],
+            )
             whole = len(chosen) == len(rows)
             enough = self.tolerance if whole else max(self.tolerance, 0.1 * gap)
             found = descend(

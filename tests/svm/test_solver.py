@@ -90,3 +90,21 @@ def test_a_large_table_gives_the_same_model_without_its_whole_kernel_matrix(monk
     assert max(sizes) <= 100
     assert parts.converged.all()
     assert parts.decision == pytest.approx(whole.decision, abs=0.01)
+
+
+@pytest.mark.parametrize(
+    ("solver", "most_rows"), [("smo", 8192), ("smo", 100), ("qpso", 8192), ("pso", 8192)]
+)
+@pytest.mark.parametrize("C", [0.01, 10])
+def test_squared_loss_is_a_hard_margin_on_a_ridged_kernel(monkeypatch, solver, most_rows, C):
+    monkeypatch.setattr(training, "MOST_ROWS_IN_MEMORY", most_rows)
+    monkeypatch.setattr(training, "_FIRST_WORKING_ROWS", 16)
+    rows, signs, box = problem(320)
+    kernel, used = Kernel(gamma=0.3), box > 0
+    gram = kernel.matrix(rows)[:, used].astype(float)
+    peer = SVC(C=1e9, kernel="precomputed", tol=1e-7).fit(
+        gram[used] + np.diag(0.5 / (C * box[used])), signs[used]
+    )
+    trainer = training.Trainer(solver, 1e-4, loss="squared").use(kernel, rows)
+    found = trainer.solve(Duals.classification(signs[None], C * box))
+    assert found.decision[0] == pytest.approx(peer.decision_function(gram), abs=2e-3)
