@@ -29,7 +29,7 @@ from prospect.workers import Workers
 from tests.evidence import planted_terrain as planted
 
 DATA = Path(os.environ.get("PROSPECT_TEST_DATA", Path(__file__).parents[2] / "shared" / "data"))
-SEEDS = range(1000, 1010)  # no setting was chosen on these
+SEED = 2000  # no setting was chosen on this seed or those after it
 SPEED_UP, MEMORY = 2, 2e9
 
 
@@ -118,13 +118,13 @@ def race(name, detectors, surface, folder):
 
 def speed(width, height, folder):
     terrain = planted.mirrored(planted.real_surface(DATA, "Kalimantan DEM")[0], height, width)
-    surface, faults = planted.plant_faults(terrain, max(4, terrain.size // 100_000), SEEDS[0])
+    surface, faults = planted.plant_faults(terrain, max(4, terrain.size // 100_000), SEED)
     found = race("Lineaments", (our_lines, their_lines), surface, folder)
     ours, theirs = (planted.length_found(faults, lines) for lines in found)
     drawn = " and ".join(f"{shapely.length(lines).sum():,.0f}" for lines in found)
     print(f"  recall {ours:.0%}, against {theirs:.0%} ({verdict(ours >= theirs)}); {drawn} cells drawn")
 
-    surface, rings = planted.plant_rings(terrain, max(3, terrain.size // 100_000), SEEDS[0])
+    surface, rings = planted.plant_rings(terrain, max(3, terrain.size // 100_000), SEED)
     found = race("Rings", (our_rings, their_rings), surface, folder)
     allowed = 3 * len(found[0])  # generous, as the script reports some rings more than once
     ours, theirs = (planted.ring_matches(rings, some[:allowed]).any(axis=1).mean() for some in found)
@@ -140,7 +140,7 @@ def fault_row(surface, grid):
         return planted.lines_in_cells(find_lineaments(planted.ArrayImage(values), grid, Workers(1)), grid)
 
     natural, count, shares = detect(surface), 2 * max(1, surface.size // 90_000), []
-    for seed in SEEDS:
+    for seed in range(SEED, SEED + 200 // count):
         values, faults = planted.plant_faults(surface, count, seed)
         lines, faint = detect(values), detect((surface + values) / 2)
         pairs = (
@@ -151,7 +151,7 @@ def fault_row(surface, grid):
             (faults, natural),
         )
         shares.append([planted.length_found(*pair) for pair in pairs])
-    return [count * len(SEEDS), *(f"{share:.0%}" for share in np.mean(shares, axis=0)), len(natural)]
+    return [count * len(shares), *(f"{share:.0%}" for share in np.mean(shares, axis=0)), len(natural)]
 
 
 def ring_row(surface, grid):
@@ -159,8 +159,9 @@ def ring_row(surface, grid):
         return planted.rings_in_cells(find_rings(planted.ArrayImage(values), grid, Workers(1)), grid)
 
     natural, hits, invented = detect(surface), [], 0
-    for seed in SEEDS:
-        values, truth = planted.plant_rings(surface, 3 * max(1, surface.size // 180_000), seed)
+    count = 3 * max(1, surface.size // 180_000)
+    for seed in range(SEED, SEED + 150 // count):
+        values, truth = planted.plant_rings(surface, count, seed)
         rings, faint = detect(values), detect((surface + values) / 2)
         hits.append([planted.ring_matches(truth, some).any(axis=1) for some in (rings, faint, natural)])
         invented += (~planted.ring_matches(np.vstack([truth, natural]), rings).any(axis=0)).sum()

@@ -74,7 +74,7 @@ def plant_faults(surface, count, seed, height=(1.0, 2.0)):
     """
     rng, unit, out, faults = np.random.default_rng(seed), relief(surface), surface.copy(), []
     for number in range(count):
-        half = rng.uniform(40, min(150, min(surface.shape) / 2.5))
+        half = rng.uniform(40, min(150, min(surface.shape) / 2.7))
         angle, bend = rng.uniform(0, np.pi), rng.uniform(-0.15, 0.15) / half
         cos, sin = np.cos(angle), np.sin(angle)
         room = 10 + half * (np.abs([cos, sin]) + 0.15)

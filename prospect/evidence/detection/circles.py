@@ -5,23 +5,26 @@ import math
 import numpy as np
 from numba import njit
 
-from prospect.evidence.detection.contrast import LEVELS, as_integers, axis_offset, profile
+from prospect.evidence.detection.contrast import LEVELS, as_integers, axis_offset, profile, stretch
 
 SMALLEST, LARGEST = 10.0, 40.0  # radii in cells; larger rings are found at a coarser scale
 
+_RADIUS_STEP = 1.5
+_STRAIGHT = 0.8  # the contrast of a line that runs on past the ring both ways
 _SPACING = 2.0  # cells between samples around a circle
 _UNIT, _SLOTS = 2**22, 32  # a proposal is one integer: score × _UNIT, with its radius in the last bits
-_PROPOSE = 3.0  # how far below the least score a plain sum of contrast may be
+_PROPOSE = 2.9  # how far below the least score a plain sum of contrast may be
+_BORROWED = 0.65  # how much of the least score may come from such lines
 _CAP = 1.8  # the most that one sample can add
 _OVAL = 0.1  # how far out of round a ring may be, as a share of its radius
-_HOPEFUL = 4.5  # a fit that scores less after one round is given up
+_HOPEFUL = 2.3  # a fit that falls short by more than this is given up
 _SUPPORTED = 0.5  # the contrast, over a few samples, of a supported arc
 _LEAST_SUPPORT = 0.5
 
 
 def find_circles(contrast: np.ndarray, smallest: float, largest: float, least_score: float) -> np.ndarray:
     """One row per circle: row, column, radius, score, arc support, mean contrast."""
-    radii = np.arange(smallest, largest + 0.75, 1.5)
+    radii = np.arange(smallest, largest + _RADIUS_STEP / 2, _RADIUS_STEP)
     margin = math.ceil(radii[-1]) + 1
     padded = np.pad(as_integers(contrast), margin)
     offsets = [np.rint(radius * _compass(radius)).astype(np.int64) + margin for radius in radii]
@@ -35,10 +38,14 @@ def find_circles(contrast: np.ndarray, smallest: float, largest: float, least_sc
         which = best[row, col] % _SLOTS
         ring, compass = np.array([row, col, radii[which], 0, 0]), compasses[which]
         match = np.empty_like(compass)
-        score = _fit(contrast, ring, compass, match)
-        if score >= least_score:
-            ring[2] += axis_offset(contrast, _outline(ring, compass))
-            circles.append((*ring[:3], score, _support(match[:, 0]), match[:, 0].mean()))
+        score = _fit(contrast, ring, compass, match, least_score - _HOPEFUL)
+        if score < least_score:
+            continue
+        outline, likeness = _outline(ring, compass), np.minimum(match[:, 0], _CAP)
+        own = np.where(_on_straight_lines(contrast, outline, ring[2]), np.minimum(likeness, 0), likeness)
+        if own.sum() / math.sqrt(len(own)) >= least_score - _BORROWED:
+            radius = ring[2] + axis_offset(contrast, outline)
+            circles.append((*ring[:2], radius, score, _support(likeness), match[:, 0].mean()))
     return np.array([circle for circle in circles if circle[4] >= _LEAST_SUPPORT]).reshape(-1, 6)
 
 
@@ -46,6 +53,20 @@ def _outline(ring: np.ndarray, compass: np.ndarray) -> np.ndarray:
     down, across = compass.T
     radius = ring[2] + ring[3] * (across**2 - down**2) + ring[4] * 2 * down * across
     return np.column_stack([ring[:2] + radius[:, None] * compass, compass])
+
+
+def _on_straight_lines(contrast: np.ndarray, outline: np.ndarray, radius: float) -> np.ndarray:
+    """Where a ring only touches a straight structure. A circle fits well between any three faults."""
+    clear, length = math.sqrt(6 * radius), 15.0  # a tangent is three cells from the ring after `clear`
+    touches = np.zeros(len(outline), bool)
+    for at, (row, col, across, up) in enumerate(outline):
+        ahead, behind = (
+            stretch(contrast, row - along * up, col + along * across, -up, across, length)
+            for along in (clear, -clear - length)
+        )
+        touches[at] = ahead[0] * behind[0] + ahead[1] * behind[1] > _STRAIGHT**2
+    reach = round(math.sqrt(3 * radius) / _SPACING)
+    return np.any([np.roll(touches, shift) for shift in range(-reach, reach + 1)], axis=0)
 
 
 def _support(match: np.ndarray) -> float:
@@ -109,7 +130,9 @@ def _around(contrast: np.ndarray, ring: np.ndarray, compass: np.ndarray, match: 
 
 
 @njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
-def _fit(contrast: np.ndarray, ring: np.ndarray, compass: np.ndarray, match: np.ndarray) -> float:
+def _fit(
+    contrast: np.ndarray, ring: np.ndarray, compass: np.ndarray, match: np.ndarray, least: float
+) -> float:
     """Climb to the best ring nearby: row, column, radius and two terms that make it an oval."""
     best, stride = _around(contrast, ring, compass, match), 1.0
     for _ in range(10):
@@ -123,8 +146,10 @@ def _fit(contrast: np.ndarray, ring: np.ndarray, compass: np.ndarray, match: np.
                 best = score
             else:
                 ring[term] -= shift
+            if move >= 1 and best < least:
+                return best
         if best == before:
             stride /= 2
-        if stride < 0.5 or best < _HOPEFUL:
+        if stride < 0.5:
             break
     return _around(contrast, ring, compass, match)

@@ -190,12 +190,8 @@ def axis_offset(contrast: np.ndarray, path: np.ndarray) -> float:
 def _try_stretches(contrast: np.ndarray, trials: np.ndarray) -> np.ndarray:
     """Turn each (row, column, heading) into (even, odd, contrast met on the way, or 0 if off the data)."""
     for at in range(len(trials)):
-        row, col, down, across = (
-            trials[at, 0],
-            trials[at, 1],
-            math.sin(trials[at, 2]),
-            math.cos(trials[at, 2]),
-        )
+        row, col = trials[at, 0], trials[at, 1]
+        down, across = math.sin(trials[at, 2]), math.cos(trials[at, 2])
         trials[at, 0], trials[at, 1] = stretch(contrast, row, col, down, across, 30.0)
         trials[at, 2] = 0
         for along in range(0, 31, 3):

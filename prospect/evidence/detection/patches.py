@@ -70,7 +70,8 @@ def pieces_for(grid: Grid, scales: Sequence[int]) -> list[Piece]:
         group = tuple(scales[start : start + _SCALES_PER_READ])
         rows, cols = (round(group[0] * finest_cell(grid) / side) for side in grid.cell_size)
         whole = _in_blocks(grid, rows, cols).whole
-        pieces += [Piece((rows, cols), tile, group) for tile in whole.split(SIDE, SIDE)]
+        if min(whole.shape) >= _SMALLEST:
+            pieces += [Piece((rows, cols), tile, group) for tile in whole.split(SIDE, SIDE)]
     return pieces
 
 

@@ -18,7 +18,7 @@ from prospect.workers import Workers
 
 RADII = (10, 130)  # cells
 _HALO = 56
-_LEAST_SCORE = 7.05
+_LEAST_SCORE = 6.9
 _SHARED_ARC = 0.3  # a circle with more than this share on a better one is its echo
 _ANGLES = np.linspace(0, 2 * np.pi, 72, endpoint=False)
 _CIRCLE = np.column_stack([np.cos(_ANGLES), np.sin(_ANGLES)])
