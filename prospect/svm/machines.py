@@ -83,7 +83,12 @@ class _Machine(BaseEstimator):
         rows = validate_data(self, X, reset=False, dtype=[np.float64, np.float32])
         if self._expansion.rounding_error > self.tol:  # a huge C makes huge weights that nearly cancel
             return self._expansion.score_in_float64(rows - self._origin) + self._bias
-        return self._expansion.score(rows, self._origin) + self._bias
+        values = self._expansion.score(rows, self._origin) + self._bias
+        if not np.isfinite(values).all():
+            raise InputError(
+                "Some rows are too large to score. Scale them as in training, and remove no-data values."
+            )
+        return values
 
 
 class KernelSVC(ClassifierMixin, _Machine):

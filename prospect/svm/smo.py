@@ -129,9 +129,9 @@ def _activate(gram, ridge, lower, upper, epsilon, beta, residual, top, bottom, r
 
 
 @njit(cache=True, nogil=True, error_model="numpy")
-def minimise(
+def minimise(  # type: ignore[no-untyped-def]
     gram, targets, lowers, uppers, ridges, epsilon, betas, tolerance, limit, residuals, report, scratch
-):  # type: ignore[no-untyped-def]
+):
     """Solve one problem per row of `betas`, in place, from feasible starts.
 
     Fills `residuals`, and `report` with each problem's bias, whether it converged, and its steps.

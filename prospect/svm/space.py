@@ -84,6 +84,8 @@ def _checked(name: str, limits: Range) -> tuple[float, float]:
     may_be_zero = name == "mix" or (name == "epsilon" and high == 0)
     if not (0 <= low <= high < math.inf and (low > 0 or may_be_zero)):
         raise InputError(f"{name} must be a positive number or a (low, high) pair of them, not {limits!r}.")
+    if name == "mix" and high > 1:
+        raise InputError(f"mix must lie between 0 and 1, not {limits!r}.")
     return low, high
 
 

@@ -64,6 +64,11 @@ def test_a_table_solved_by_working_sets_matches_libsvm():
     assert ours.decision_function(rows) == pytest.approx(theirs.decision_function(rows), abs=5e-3)
 
 
+def test_refuses_to_classify_a_no_data_value():
+    with pytest.raises(InputError, match="too large"):
+        KernelSVC().fit(X, Y).predict([[0, 0, 0, -3.4e38]])
+
+
 def test_warns_when_the_solver_is_cut_short():
     with pytest.warns(ConvergenceWarning):
         KernelSVC(max_iter=2).fit(X, Y)

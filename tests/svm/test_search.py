@@ -98,6 +98,8 @@ def test_a_kernel_that_overflows_is_passed_over():
     "options",
     [
         {"C": (0, 1)},
+        {"mix": (0, 2), "kernel": "mixed"},
+        {"loss": "log"},
         {"C": (1, 2, 3)},
         {"gamma": "scale"},
         {"kernel": "rfb"},
