@@ -11,9 +11,12 @@ _HOMES = {
     "KernelSVC": "prospect.svm.estimators",
     "SwarmSVC": "prospect.svm.estimators",
     "SwarmSVR": "prospect.svm.estimators",
-    "feature_stack": "prospect.pipeline",
-    "predict": "prospect.pipeline",
-    "run": "prospect.pipeline",
+    "check": "prospect.pipeline.checking",
+    "classify": "prospect.pipeline.classifying",
+    "feature_stack": "prospect.pipeline.lazy",
+    "predict": "prospect.pipeline.mapping",
+    "run": "prospect.pipeline.mapping",
+    "write_evidence": "prospect.pipeline.evidence",
 }
 __all__ = sorted(_HOMES)
 

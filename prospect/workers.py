@@ -70,6 +70,21 @@ class Workers:
         finally:
             self.client.cancel(futures)
 
+    def here(self) -> "Workers":
+        """Threads on this machine, for work that is not worth sending away."""
+        return Workers(self.count, None, self.progress)
+
+    @contextmanager
+    def joblib(self) -> Iterator[int]:
+        """Send joblib's work to the same workers. Gives the `n_jobs` to ask for."""
+        if self.client is None:
+            yield self.count
+            return
+        from joblib import parallel_config
+
+        with parallel_config("dask", client=self.client):
+            yield -1
+
     def require_shared(self, path: Path) -> None:
         """Workers keep their tiles in the output folder, so all must see it."""
         if self.client and not all(self.client.run(os.path.exists, str(path)).values()):

@@ -12,7 +12,7 @@ from pyproj import CRS
 from prospect.errors import InputError
 from prospect.gis.columns import coordinate_pairs, find_column
 from prospect.gis.geometry import onto_grid, repaired, unwrapped
-from prospect.gis.grid import Grid, settle_crs
+from prospect.gis.grid import Grid, crs_label, settle_crs
 from prospect.gis.numerals import coordinates
 from prospect.gis.overlap import explain_miss
 from prospect.gis.paths import expand, suffix
@@ -84,6 +84,7 @@ def read_native(
     kept = kept.loc[:, ~kept.columns.duplicated() & (kept.columns != "geometry")]
     frame = GeoDataFrame(kept[placed], geometry=found[placed], crs=system)
     frame.attrs["unplaced"] = kept.index[~placed].tolist()
+    frame.attrs["crs"] = crs_label(system)
     return frame
 
 

@@ -1,0 +1,3 @@
+from prospect.cli import app
+
+app(prog_name="prospect")

@@ -1,0 +1,128 @@
+"""Choose the map's grid from the recipe."""
+
+import math
+from collections.abc import Mapping
+
+import numpy as np
+from pyproj import CRS
+
+from prospect.errors import InputError
+from prospect.gis.grid import Bounds, Grid, describe_extent, grid_over, near_longitude, reproject
+from prospect.gis.rasters import open_raster
+from prospect.gis.vectors import is_raster, read_native
+from prospect.recipe.schema import GridSpec, LayerSpec
+
+MAX_CELLS = 10**10
+MAX_SIDE = 10**6
+_DEFAULT_SIDE = 1000  # cells, when only vectors say anything about the grid
+
+Outline = tuple[np.ndarray, np.ndarray, CRS]
+
+
+def choose_grid(spec: GridSpec, layers: Mapping[str, LayerSpec]) -> Grid:
+    """`like`, else whatever of `crs`, `resolution` and `bounds` is given, with the rest from the layers."""
+    if spec.like:
+        return _within_limits(open_raster(spec.like, spec.crs).grid)
+    complete = spec.crs and spec.resolution and (spec.bounds or spec.area)
+    native = None if complete else _first_raster_grid(layers)
+    if native and not (spec.resolution or spec.bounds) and (not spec.crs or CRS(spec.crs).equals(native.crs)):
+        return _within_limits(native)
+
+    crs = CRS(spec.crs) if spec.crs else native.crs if native else None
+    if spec.bounds and crs:
+        west, south, east, north = spec.bounds
+        bounds = west, south, east + 360 * (crs.is_geographic and east < west), north
+    elif spec.bounds:
+        raise InputError("[grid] has `bounds` but no `crs` to say what they are in. Add it.")
+    else:
+        outline = _outline(spec, layers, native, crs)
+        crs = crs or _metric_crs(outline)
+        bounds = _bounds_in(outline, crs)
+    _require_sensible(bounds, crs)
+    return _within_limits(
+        _cells_over(crs, bounds, spec.resolution or (native.cell_metres if native else None))
+    )
+
+
+def _first_raster_grid(layers: Mapping[str, LayerSpec]) -> Grid | None:
+    for layer in layers.values():
+        if layer.kind == "imagery":
+            from prospect.evidence.imagery import imagery_grid
+
+            return imagery_grid(layer)
+        if layer.kind == "surface" or (layer.kind == "categories" and is_raster(layer.path[0])):
+            return open_raster(layer.path, layer.crs).grid
+    return None
+
+
+def _outline(
+    spec: GridSpec, layers: Mapping[str, LayerSpec], native: Grid | None, crs: CRS | None
+) -> Outline:
+    fallback = crs.to_wkt() if crs else None
+    if spec.area and is_raster(spec.area):
+        native = open_raster(spec.area, fallback).grid
+    elif spec.area:
+        frame = read_native(spec.area, crs=fallback, layer=spec.layer, where=spec.where)
+        return *frame.segmentize(
+            np.ptp(frame.total_bounds[1::2]) / 50 or 1
+        ).get_coordinates().to_numpy().T, frame.crs
+    if native:
+        return *native.outline(), native.crs
+    first = next(iter(layers.values()))
+    keys = first.reader_keys()  # type: ignore[union-attr]
+    frame = read_native(first.path if isinstance(first.path, str) else first.path[0], **keys)
+    return *frame.get_coordinates().to_numpy().T, frame.crs
+
+
+def _metric_crs(outline: Outline) -> CRS:
+    x, y, crs = outline
+    if not crs.is_geographic:
+        return crs
+    longitude = near_longitude(x, x[0])
+    zone = int(((longitude.min() + longitude.max()) / 2 + 180) // 6) % 60 + 1
+    return CRS.from_epsg((32600 if y.min() + y.max() >= 0 else 32700) + zone)
+
+
+def _bounds_in(outline: Outline, crs: CRS) -> Bounds:
+    x, y = reproject(*outline, crs)
+    if crs.is_geographic and np.ptp(across := near_longitude(x, 180)) < np.ptp(x) - 1e-6:
+        x = across
+    return float(x.min()), float(y.min()), float(x.max()), float(y.max())
+
+
+def _require_sensible(bounds: Bounds, crs: CRS) -> None:
+    west, south, east, north = bounds
+    on_earth = not crs.is_geographic or (max(abs(south), abs(north)) <= 90 and east - west <= 360)
+    if not (np.isfinite(bounds).all() and west < east and south < north and on_earth):
+        raise InputError(
+            f"The grid's extent, {describe_extent(bounds, crs)}, is not a piece of ground. In [grid], give "
+            "`bounds` as [west, south, east, north] in the grid's CRS, or an `area` whose CRS is right."
+        )
+
+
+def _cells_over(crs: CRS, bounds: Bounds, metres: float | None) -> Grid:
+    if crs.is_geographic:
+        tiny = 1e-4
+        centre = (bounds[0] + bounds[2]) / 2, (bounds[1] + bounds[3]) / 2
+        sides = grid_over(crs, (*centre, centre[0] + tiny, centre[1] + tiny), tiny, tiny).cell_size
+        per_y, per_x = (side / tiny for side in sides)
+    else:
+        per_y = per_x = crs.axis_info[0].unit_conversion_factor
+    if metres is None:
+        side = math.sqrt((bounds[2] - bounds[0]) * per_x * (bounds[3] - bounds[1]) * per_y)
+        metres = float(f"{side / _DEFAULT_SIDE:.1g}")
+    return grid_over(crs, bounds, metres / per_x, metres / per_y)
+
+
+def _within_limits(grid: Grid) -> Grid:
+    size = f"{grid.width:,} × {grid.height:,} cells over {describe_extent(grid.bounds, grid.crs)}"
+    if grid.height * grid.width > MAX_CELLS or max(grid.shape) > MAX_SIDE:
+        raise InputError(
+            f"The grid would be {size}, and the limit is {MAX_CELLS:,} cells, {MAX_SIDE:,} to a side. "
+            "[grid] `resolution` is in metres, never degrees: raise it, or map a smaller area."
+        )
+    if min(grid.shape) < 2:
+        raise InputError(
+            f"The grid would be only {size}. Lower [grid] `resolution`, or check the CRS of its `bounds` or `area`."
+        )
+    return grid

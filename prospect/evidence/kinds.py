@@ -1,0 +1,38 @@
+"""From a layer's spec to the layer. A new kind of evidence is one module and one line here."""
+
+from importlib import import_module
+
+from prospect.evidence.layer import Layer
+from prospect.gis.grid import Grid
+from prospect.recipe.schema import LayerSpec
+
+_KINDS = {
+    "categories": ("categories", "open_categories"),
+    "imagery": ("imagery", "Imagery"),
+    "samples": ("samples", "Samples"),
+    "structures": ("structures", "Structures"),
+    "surface": ("surface", "Surface"),
+}
+
+
+def open_layer(
+    name: str, spec: LayerSpec, grid: Grid, workings: str | None = None, radius: float | None = None
+) -> Layer:
+    """Check a layer's inputs against the grid. No pixel is read.
+
+    `workings` are polygons in which imagery is blanked. `radius` is a saved model's, for densities.
+    """
+    if radius and spec.kind == "structures":
+        spec = spec.model_copy(update={"radius": radius})
+    module, opener = _KINDS[spec.kind]
+    layer = getattr(import_module(f"prospect.evidence.{module}"), opener)(name, spec, grid)
+    layer.facts = {"kind": spec.kind} | layer.facts
+    if workings and spec.kind == "imagery":
+        from prospect.evidence.workings import WithoutWorkings
+
+        layer = WithoutWorkings(layer, workings)
+    if wanted := getattr(spec, "detect", None):
+        from prospect.evidence.detected import WithDetection
+
+        return WithDetection(layer, wanted, radius)
+    return layer

@@ -1,0 +1,168 @@
+"""The ground that is mapped: the recipe's `area`, or wherever every raster layer has a footprint."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from prospect.errors import InputError
+from prospect.evidence.store import Stored
+from prospect.gis.grid import TILE, Grid, Window
+from prospect.gis.polygons import Polygons
+from prospect.gis.rasters import Raster, open_raster
+from prospect.gis.tiles import Tiles
+from prospect.gis.vectors import companion_files, is_raster, read_features, require_overlap
+from prospect.recipe.schema import GridSpec
+from prospect.workers import Workers
+
+_PLASTIC = 1.324717957244746  # steps of 1/ρ and 1/ρ² spread points more evenly than random ones
+_MOST_DARTS = 2 * 10**7
+
+
+class Boundary:
+    """The recipe's `area`: polygons, or a raster that is neither zero nor nodata inside."""
+
+    def __init__(self, path: str, spec: GridSpec, grid: Grid) -> None:
+        self.path, self.grid = path, grid
+        self.shape: Raster | Polygons
+        if is_raster(path):
+            self.shape = open_raster(path, grid.crs.to_wkt())
+            self.shape.require_overlap(grid)
+            self.files = [name for file in self.shape.files for name in file.files]
+            return
+        keys = {"layer": spec.layer, "where": spec.where}
+        frame = read_features(path, grid, crs=grid.crs.to_wkt(), **keys)
+        require_overlap(frame, grid, path)
+        self.shape, self.files = Polygons(frame.geometry.to_numpy(), 1, grid), companion_files(path)
+        if not self.shape:
+            raise InputError(
+                f"{path} has no polygons, so it cannot be the `area`. Convert its lines to polygons."
+            )
+
+    def read(self, window: Window) -> np.ndarray:
+        if isinstance(self.shape, Polygons):
+            return self.shape.burn(window, 0) > 0
+        return np.nan_to_num(self.shape.read(self.grid, window, [1], classes=True)[0]) != 0
+
+
+@dataclass(frozen=True)
+class StudyArea:
+    grid: Grid
+    mask: Tiles  # only tiles that hold some of the area
+    cells: int
+    square_metres: float
+
+    @property
+    def side(self) -> float:
+        """Metres along a square as large as the area."""
+        return math.sqrt(self.square_metres)
+
+    def holds(self, rows: np.ndarray, cols: np.ndarray) -> np.ndarray:
+        return self.mask.at(rows, cols)[0]
+
+    def chunks(self, side: int) -> list[Window]:
+        """The grid's chunks of this side that touch a tile of the area."""
+        touched = {part for tile in self.mask.windows for part in tile.snapped(side).split(side, side)}
+        return sorted(chunk for part in touched if (chunk := part.overlap(self.grid.whole)))
+
+    def tiles_within(self, metres: float) -> list[Window]:
+        reach = math.ceil(metres / min(self.grid.cell_size))
+        near = np.zeros((self.grid.height // TILE + 1, self.grid.width // TILE + 1), bool)
+        for tile in self.mask.windows:
+            top, left, height, width = (cells // TILE for cells in tile.padded(reach).snapped(TILE))
+            near[max(top, 0) : top + height, max(left, 0) : left + width] = True
+        return [tile for tile in self.grid.tiles() if near[tile.row // TILE, tile.col // TILE]]
+
+    def sample(self, count: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+        """About `count` cells, in proportion to true area. Any run of them covers the area evenly."""
+        corners = np.array([(t.row, t.col, t.row + t.height, t.col + t.width) for t in self.mask.windows])
+        start, span = corners[:, :2].min(axis=0), corners[:, 2:].max(axis=0) - corners[:, :2].min(axis=0)
+        sizes = row_areas(self.grid, Window(*start, *span))
+        darts = min(int(1.1 * count * span[1] * sizes.sum() / self.square_metres), _MOST_DARTS)
+        down, across = (rng.random((2, 1)) + np.arange(darts) / np.array([[_PLASTIC], [_PLASTIC**2]])) % 1
+        rows = start[0] + np.searchsorted(np.cumsum(sizes), down * sizes.sum())
+        cols = start[1] + (across * span[1]).astype(int)
+        kept = np.flatnonzero(self.holds(rows, cols))[:count]
+        return rows[kept], cols[kept]
+
+
+def row_areas(grid: Grid, window: Window) -> np.ndarray:
+    """Square metres of a cell in each row. On a grid in degrees they shrink towards the pole."""
+    rows = window.row + np.arange(window.height)
+    return np.multiply(*grid.cell_sides(rows, np.full(len(rows), grid.width / 2)))
+
+
+@dataclass(frozen=True)
+class Footprints:
+    """Missing cells that connect to the grid's edge are outside a layer. Enclosed ones are gaps in it."""
+
+    grid: Grid
+    factor: int
+    collars: list[tuple[Tiles, np.ndarray]]  # a layer, and the blocks where its missing cells are outside
+
+    @classmethod
+    def of(cls, layers: Sequence[Stored], grid: Grid, workers: Workers) -> "Footprints":
+        factor = min(TILE, 2 ** max(1, math.ceil(math.log2(grid.height * grid.width / 2**19) / 2)))
+        rasters = [layer.tiles for layer in layers if layer.is_raster]
+        collars = workers.map("Finding the study area", _collar, (grid, factor), rasters)
+        return cls(grid, factor, [pair for pair in zip(rasters, collars, strict=True) if pair[1].any()])
+
+    def read(self, tile: Window) -> np.ndarray:
+        inside = np.ones(tile.shape, bool)
+        for values, collar in self.collars:
+            blocks = collar[_blocks(tile, self.factor)]
+            if blocks.any():
+                cells = blocks.repeat(self.factor, 0).repeat(self.factor, 1)[: tile.height, : tile.width]
+                inside &= ~(cells & np.isnan(values.load(tile)).all(axis=0))
+        return inside
+
+
+def _blocks(tile: Window, factor: int) -> tuple[slice, slice]:
+    return Window(*(cells // factor for cells in tile.snapped(factor))).within(Window(0, 0, 0, 0))
+
+
+def _collar(setting: tuple[Grid, int], values: Tiles) -> np.ndarray:
+    grid, factor = setting
+    empty, holed = np.zeros((2, *grid.coarser(factor).shape), bool)
+    for tile in values.windows:
+        missing = np.isnan(values.load(tile)).all(axis=0)
+        if missing.any():
+            padding = [(0, -side % factor) for side in tile.shape]
+            rows = np.pad(missing, padding, "edge").reshape(-1, factor, tile.width + padding[1][1])
+            counts = rows.sum(axis=1, dtype=np.int32).reshape(len(rows), -1, factor).sum(axis=2)
+            empty[_blocks(tile, factor)], holed[_blocks(tile, factor)] = counts == factor**2, counts > 0
+    if not holed.any():
+        return holed
+    from scipy import ndimage
+
+    around = np.ones((3, 3), bool)
+    pieces, _ = ndimage.label(np.pad(empty, 1, constant_values=True), around)
+    # A collar tapers to less than a block, so it is followed a little way through part-empty blocks.
+    return ndimage.binary_dilation(pieces == pieces[0, 0], around, 4, np.pad(holed, 1))[1:-1, 1:-1]
+
+
+def find_study_area(source: Boundary | Footprints, folder: Path, workers: Workers) -> StudyArea:
+    grid = source.grid
+    tiles = grid.tiles()
+    sizes = workers.map("Measuring the study area", _keep_tile, (source, Tiles(folder, ())), tiles)
+    used = tuple(tile for tile, (cells, _) in zip(tiles, sizes, strict=True) if cells)
+    if not used and isinstance(source, Boundary):
+        raise InputError(f"{source.path} covers no cell of the grid. Check [grid] `area` and `resolution`.")
+    if not used:
+        raise InputError(
+            "No cell has data in every raster layer, so the layers do not overlap. Run `prospect check` to "
+            "see each one's coverage, then remove the stray layer or set [grid] `area`."
+        )
+    cells, square_metres = np.sum(sizes, axis=0)
+    return StudyArea(grid, Tiles(folder, used, blank=False), int(cells), float(square_metres))
+
+
+def _keep_tile(job: tuple[Boundary | Footprints, Tiles], tile: Window) -> tuple[int, float]:
+    source, target = job
+    inside = source.read(tile)
+    per_row = np.count_nonzero(inside, axis=1)
+    if per_row.any():
+        target.save(tile, inside)
+    return int(per_row.sum()), float(per_row @ row_areas(source.grid, tile))

@@ -1,0 +1,50 @@
+"""How much of something lies near each cell, per square kilometre."""
+
+import math
+
+import numpy as np
+from numba import njit
+
+from prospect.gis.coarse import Coarse, blur, blur_reach
+from prospect.gis.grid import Grid, Window
+
+
+def density_of(
+    segments: np.ndarray, amounts: np.ndarray, radius: float, grid: Grid, window: Window
+) -> np.ndarray:
+    """Amounts spread along (n, 4) segments, given in rows and columns, under a Gaussian of σ `radius` metres.
+
+    The field is smooth, so it is worked out on cells a third of σ wide and interpolated.
+    """
+    factor = max(1, int(radius / max(grid.cell_size) / 3))
+    sigma = radius / grid.cell_size[0] / factor, radius / grid.cell_size[1] / factor
+    frame = Window(*(cells // factor for cells in window.snapped(factor))).padded(blur_reach(max(sigma)) + 2)
+    totals = np.zeros(frame.shape)
+    _spread(segments, amounts, factor, frame.row, frame.col, totals)
+    # A cell's true area changes with latitude, and hardly along a row.
+    rows = np.clip((frame.row + np.arange(frame.height) + 0.5) * factor, 0, grid.height - 1)
+    square_km = np.multiply(*grid.cell_sides(rows, np.full_like(rows, grid.width / 2))) * factor**2 / 1e6
+    smooth = blur(totals / square_km[:, None], sigma)
+    return Coarse(smooth[None], factor, (frame.row, frame.col)).read(window)[0]
+
+
+@njit(cache=True, nogil=True)
+def _spread(
+    segments: np.ndarray, amounts: np.ndarray, factor: int, row: int, col: int, totals: np.ndarray
+) -> None:
+    height, width = totals.shape
+    for index in range(len(segments)):
+        y0, x0 = segments[index, 0] / factor - 0.5, segments[index, 1] / factor - 0.5
+        y1, x1 = segments[index, 2] / factor - 0.5, segments[index, 3] / factor - 0.5
+        if max(y0, y1) < row or min(y0, y1) > row + height or max(x0, x1) < col or min(x0, x1) > col + width:
+            continue
+        steps = 1 + int(3 * math.hypot(y1 - y0, x1 - x0))
+        for step in range(steps):
+            y, x = y0 + (y1 - y0) * (step + 0.5) / steps, x0 + (x1 - x0) * (step + 0.5) / steps
+            i, j = math.floor(y) - row, math.floor(x) - col
+            if 0 <= i < height - 1 and 0 <= j < width - 1:
+                down, across, amount = y - math.floor(y), x - math.floor(x), amounts[index] / steps
+                totals[i, j] += amount * (1 - down) * (1 - across)
+                totals[i, j + 1] += amount * (1 - down) * across
+                totals[i + 1, j] += amount * down * (1 - across)
+                totals[i + 1, j + 1] += amount * down * across

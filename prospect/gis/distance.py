@@ -1,0 +1,112 @@
+"""Exact distance from every cell to the nearest of many segments, wherever they lie."""
+
+import math
+
+import numpy as np
+from numba import njit
+
+from prospect.gis.grid import STEP, Grid, Window
+from prospect.gis.resample import between
+
+
+def distance_to(segments: np.ndarray, grid: Grid, window: Window) -> np.ndarray:
+    """Metres from each cell's centre to (n, 4) segments in the grid's plane. A point is a segment too."""
+    frame = window.snapped(STEP)
+    metres = np.empty(frame.shape, np.float32)
+    _fill(segments, *grid.to_plane(*grid.lattice(window)), metres)
+    return metres[window.within(frame)]
+
+
+@njit(cache=True, nogil=True)
+def _fill(segments: np.ndarray, xs: np.ndarray, ys: np.ndarray, metres: np.ndarray) -> None:
+    """Split the lattice into quarters again and again, each keeping only segments that can matter in it."""
+    pending = [(0, xs.shape[0] - 1, 0, xs.shape[1] - 1, segments)]
+    scratch = np.empty((3, STEP * STEP), np.float32)
+    while pending:
+        top, bottom, left, right, near = pending.pop()
+        x, y = (xs[top, left] + xs[bottom, right]) / 2, (ys[top, left] + ys[bottom, right]) / 2
+        radius = 0.0
+        for i in (top, bottom):
+            for j in (left, right):
+                radius = max(radius, 1.02 * math.hypot(xs[i, j] - x, ys[i, j] - y))
+        near = _possibly_nearest(near, x, y, radius)
+        if bottom - top == 1 and right - left == 1:
+            _measure(near, xs, ys, top * STEP, left * STEP, scratch, metres)
+            continue
+        middle, centre = (top + bottom) // 2, (left + right) // 2
+        for first, last in ((top, middle), (middle, bottom)):
+            for start, stop in ((left, centre), (centre, right)):
+                if first < last and start < stop:
+                    pending.append((first, last, start, stop, near))
+
+
+@njit(inline="always")
+def _away_from(segments: np.ndarray, index: int, x: float, y: float) -> tuple[float, float]:
+    """The step from a segment's nearest point to (x, y)."""
+    px, py = x - segments[index, 0], y - segments[index, 1]
+    dx, dy = segments[index, 2] - segments[index, 0], segments[index, 3] - segments[index, 1]
+    along = min(max((px * dx + py * dy) / (dx * dx + dy * dy + 1e-12), 0.0), 1.0)
+    return px - along * dx, py - along * dy
+
+
+@njit(nogil=True, error_model="numpy")
+def _possibly_nearest(segments: np.ndarray, x: float, y: float, radius: float) -> np.ndarray:
+    """Distance to a segment is convex, so its tangent plane bounds it from below within `radius`."""
+    least, best_x, best_y = np.inf, 0.0, 0.0
+    for index in range(len(segments)):
+        away_x, away_y = _away_from(segments, index, x, y)
+        if away_x**2 + away_y**2 < least:
+            least, best_x, best_y = away_x**2 + away_y**2, away_x, away_y
+    least = math.sqrt(least) + 1e-9
+    kept, count = np.empty(len(segments), np.int64), 0
+    for index in range(len(segments)):
+        away_x, away_y = _away_from(segments, index, x, y)
+        length = math.sqrt(away_x**2 + away_y**2) + 1e-9
+        if length - least <= 2 * radius:
+            turn = math.sqrt(
+                (away_x / length - best_x / least) ** 2 + (away_y / length - best_y / least) ** 2
+            )
+            if length - least <= turn * radius + radius**2 / (2 * least):
+                kept[count] = index
+                count += 1
+    near = np.empty((count, 4))
+    for index in range(count):
+        for column in range(4):
+            near[index, column] = segments[kept[index], column]
+    return near
+
+
+@njit(nogil=True, fastmath=True, error_model="numpy")
+def _measure(
+    segments: np.ndarray,
+    xs: np.ndarray,
+    ys: np.ndarray,
+    row: int,
+    col: int,
+    scratch: np.ndarray,
+    out: np.ndarray,
+) -> None:
+    """One square of the lattice, in float32 about its own corner so that the loop over cells vectorises."""
+    x, y, squared = scratch[0], scratch[1], scratch[2]
+    corner_x, corner_y = xs[row // STEP, col // STEP], ys[row // STEP, col // STEP]
+    for i in range(STEP):
+        first_x, first_y = between(xs, row + i, col), between(ys, row + i, col)
+        step_x, step_y = between(xs, row + i, col + 1) - first_x, between(ys, row + i, col + 1) - first_y
+        for j in range(STEP):
+            x[i * STEP + j] = first_x - corner_x + j * step_x
+            y[i * STEP + j] = first_y - corner_y + j * step_y
+            squared[i * STEP + j] = 1e30
+    zero, one = np.float32(0), np.float32(1)
+    for index in range(len(segments)):
+        x0, y0 = np.float32(segments[index, 0] - corner_x), np.float32(segments[index, 1] - corner_y)
+        dx = np.float32(segments[index, 2] - segments[index, 0])
+        dy = np.float32(segments[index, 3] - segments[index, 1])
+        inverse = one / (dx * dx + dy * dy + np.float32(1e-12))
+        for cell in range(len(x)):
+            px, py = x[cell] - x0, y[cell] - y0
+            along = min(max((px * dx + py * dy) * inverse, zero), one)
+            px, py = px - along * dx, py - along * dy
+            squared[cell] = min(squared[cell], px * px + py * py)
+    for i in range(STEP):
+        for j in range(STEP):
+            out[row + i, col + j] = math.sqrt(squared[i * STEP + j])

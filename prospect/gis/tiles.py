@@ -1,0 +1,70 @@
+"""A raster kept on disk as plain tiles, so that it is derived once and never held whole."""
+
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from prospect.gis.grid import TILE, Window
+
+
+@contextmanager
+def whole_or_nothing(path: Path) -> Iterator[Path]:
+    """A name to write to, which becomes `path` once the writing is done."""
+    partial = path.with_name(f"{uuid.uuid4().hex[:8]}.partial{path.suffix}")
+    try:
+        yield partial
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+@dataclass(frozen=True)
+class Tiles:
+    """Arrays of (bands, height, width), one for each of `windows`. Other ground reads as `blank`."""
+
+    folder: Path
+    windows: tuple[Window, ...]
+    bands: int = 1
+    blank: float | bool = np.nan
+
+    def path(self, tile: Window) -> Path:
+        return self.folder / f"{tile.row}_{tile.col}.npy"
+
+    def save(self, tile: Window, values: np.ndarray) -> None:
+        self.folder.mkdir(parents=True, exist_ok=True)
+        with whole_or_nothing(self.path(tile)) as partial:
+            np.save(partial, np.ascontiguousarray(values).reshape(self.bands, *tile.shape))
+
+    def load(self, tile: Window) -> np.ndarray:
+        """Mapped, not read: only the cells that are used cost anything."""
+        return np.asarray(np.load(self.path(tile), mmap_mode="c"))
+
+    def _blanks(self, *shape: int) -> np.ndarray:
+        return np.full((self.bands, *shape), self.blank, bool if self.blank is False else np.float32)
+
+    def read(self, window: Window) -> np.ndarray:
+        parts = [(tile, part) for tile in self.windows if (part := tile.overlap(window))]
+        if parts and parts[0][1] == window:
+            return self.load(parts[0][0])[:, *window.within(parts[0][0])]
+        values = self._blanks(*window.shape)
+        for tile, part in parts:
+            values[:, *part.within(window)] = self.load(tile)[:, *part.within(tile)]
+        return values
+
+    def at(self, rows: np.ndarray, cols: np.ndarray) -> np.ndarray:
+        """(bands, n) values at single cells, which need not be on the grid. Tiles must be the grid's own."""
+        values = self._blanks(len(rows))
+        keys = rows // TILE * 2**32 + cols // TILE
+        order = np.argsort(keys, kind="stable")
+        keys = keys[order]
+        for tile in self.windows:
+            key = tile.row // TILE * 2**32 + tile.col // TILE
+            here = order[slice(*np.searchsorted(keys, [key, key + 1]))]
+            here = here[(rows[here] < tile.row + tile.height) & (cols[here] < tile.col + tile.width)]
+            if len(here):
+                values[:, here] = self.load(tile)[:, rows[here] - tile.row, cols[here] - tile.col]
+        return values

@@ -1,0 +1,141 @@
+"""Known deposits as cells of the grid, with an account of every row that was dropped or merged."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+import shapely
+
+from prospect.errors import InputError
+from prospect.gis.grid import Grid
+from prospect.gis.numerals import numbers
+from prospect.gis.polygons import POLYGON
+from prospect.gis.vectors import companion_files, read_features, require_overlap
+from prospect.recipe.schema import DepositsSpec
+
+LEAST_DEPOSITS = 5
+MOST_DEPOSITS = 100_000
+_CELLS_OF_AN_OUTLINE = 9
+
+CellTest = Callable[[np.ndarray, np.ndarray], np.ndarray]
+
+
+@dataclass(frozen=True)
+class Deposits:
+    """Usable deposits in the order of their cells, so the order of the file's rows does not matter."""
+
+    shapes: np.ndarray  # in the grid's CRS
+    numbers: np.ndarray  # each one's row in its file
+    weights: np.ndarray
+    rows: np.ndarray  # of every training cell: one for a point, a few for an outline
+    cols: np.ndarray
+    owners: np.ndarray  # the deposit of each cell, ascending
+    dropped: list[dict]
+
+    def __len__(self) -> int:
+        return len(self.shapes)
+
+
+class DepositFile:
+    def __init__(self, spec: DepositsSpec, grid: Grid, required: bool = True) -> None:
+        """Deposits that are not `required` only label targets, so there may be few or none on the grid."""
+        self.required = required
+        self.path, self.grid, self.files = spec.path, grid, companion_files(spec.path)
+        frame = read_features(
+            spec.path, grid, **spec.reader_keys(), columns=[spec.weight] if spec.weight else []
+        )
+        if required:
+            require_overlap(frame, grid, spec.path)
+        self.unusable = [
+            {"row": int(row), "reason": reason}
+            for key, reason in (("unplaced", "no coordinates"), ("distant", "outside the study area"))
+            for row in frame.attrs[key]
+        ]
+        sizes = numbers(frame[spec.weight], spec.path).to_numpy() if spec.weight else np.ones(len(frame))
+        if (sizes < 0).any() or not (sizes > 0).any():
+            raise InputError(f"{spec.path}: the `weight` column '{spec.weight}' must hold sizes above zero.")
+        shapes = frame.geometry.to_numpy()
+        several = shapely.get_type_id(shapes) == shapely.GeometryType.MULTIPOINT
+        points, source = shapely.get_parts(shapes[several], return_index=True)
+        index = np.r_[np.flatnonzero(~several), np.flatnonzero(several)[source]]
+        self.shapes = np.concatenate([shapes[~several], points])
+        self.numbers, self.sizes = frame.index.to_numpy()[index], sizes[index]
+
+    def place(self, *tests: tuple[CellTest, str]) -> Deposits:
+        """The deposits with a cell that passes every test. Each test comes with its reason for dropping one."""
+        rows, cols, owners = self._cells()
+        on_grid = (rows >= 0) & (rows < self.grid.height) & (cols >= 0) & (cols < self.grid.width)
+        reasons = np.full(len(self.shapes), "outside the study area", object)
+        rows, cols, owners = rows[on_grid], cols[on_grid], owners[on_grid]
+        for test, reason in tests:
+            reasons[owners] = reason
+            passed = test(rows, cols)
+            rows, cols, owners = rows[passed], cols[passed], owners[passed]
+
+        placed, first = np.unique(owners, return_index=True)
+        _, leaders, group = np.unique(rows[first] * self.grid.width + cols[first], True, True)
+        kept = placed[leaders]
+        reasons[placed] = [
+            f"merged with row {number}, in the same cell" for number in self.numbers[kept][group]
+        ]
+        dropped = self.unusable + [
+            {"row": int(self.numbers[index]), "reason": reasons[index]}
+            for index in np.setdiff1d(np.arange(len(self.shapes)), kept)
+        ]
+        self._require_enough(len(kept), dropped)
+        position = np.full(len(self.shapes), -1)
+        position[kept] = np.arange(len(kept))
+        order = np.argsort(position[owners], kind="stable")[np.count_nonzero(position[owners] < 0) :]
+        weights = _weights(
+            np.bincount(group, np.nan_to_num(self.sizes[placed])) if np.ptp(self.sizes) else kept * 0 + 1
+        )
+        cells = rows[order], cols[order], position[owners[order]]
+        return Deposits(
+            self.shapes[kept], self.numbers[kept], weights, *cells, sorted(dropped, key=lambda d: d["row"])
+        )
+
+    def _cells(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        centres = shapely.centroid(self.shapes)
+        centres = np.where(
+            shapely.intersects(self.shapes, centres), centres, shapely.point_on_surface(self.shapes)
+        )
+        # The nudge puts a point on a cell's edge in the same cell whatever CRS it came through.
+        anchors = np.floor(np.array(self.grid.rowcol(*shapely.get_coordinates(centres).T)) + 1e-6).astype(int)
+        cells, owners = [anchors], [np.arange(len(self.shapes))]
+        large = shapely.area(self.shapes) > 4 * abs(self.grid.transform.determinant)
+        for index in np.flatnonzero(large & (shapely.get_dimensions(self.shapes) == POLYGON)):
+            cells.append(self._spread_over(self.shapes[index]))
+            owners.append(np.full(cells[-1].shape[1], index))
+        return *np.hstack(cells), np.concatenate(owners)  # type: ignore[return-value]
+
+    def _spread_over(self, outline: shapely.Geometry) -> np.ndarray:
+        west, south, east, north = outline.bounds
+        rows, cols = self.grid.rowcol([west, east], [north, south])
+        axes = (np.unique(np.floor(np.linspace(*ends, 40))) for ends in (rows, cols))
+        cells = np.array(np.meshgrid(*axes, indexing="ij")).reshape(2, -1)
+        cells = cells[:, shapely.contains_xy(outline, *self.grid.xy(*(cells + 0.5)))].astype(int)
+        count = min(cells.shape[1], _CELLS_OF_AN_OUTLINE - 1)
+        return cells[:, ((np.arange(count) + 0.5) * cells.shape[1] / max(count, 1)).astype(int)]
+
+    def _require_enough(self, count: int, dropped: list[dict]) -> None:
+        if count > MOST_DEPOSITS:
+            raise InputError(
+                f"{self.path} has {count:,} deposits in the study area, and the limit is {MOST_DEPOSITS:,}. "
+                "Keep the significant ones with `where`."
+            )
+        if count < LEAST_DEPOSITS and self.required:
+            causes, counts = np.unique(
+                [entry["reason"].split(" with row")[0] for entry in dropped], False, False, True
+            )
+            lost = "".join(f"; {number} {cause}" for cause, number in zip(causes, counts, strict=True))
+            raise InputError(
+                f"{self.path} gives only {count} usable deposit(s){lost}. At least {LEAST_DEPOSITS} are needed. "
+                "Add occurrences, loosen `where`, or widen the study area."
+            )
+
+
+def _weights(sizes: np.ndarray) -> np.ndarray:
+    """1 for the median or an unknown size, and 0.5 more for each tenfold step, so that no giant rules the map."""
+    known = sizes > 0
+    typical = np.median(sizes[known]) if known.any() else 1
+    return np.clip(1 + np.log10(np.where(known, sizes, typical) / typical) / 2, 0.25, 3)

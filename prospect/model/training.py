@@ -1,0 +1,170 @@
+"""From stored evidence and deposits to a trained model."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import numpy as np
+
+from prospect.errors import InputError
+from prospect.evidence.store import Stored
+from prospect.evidence.study_area import StudyArea
+from prospect.model.deposits import DepositFile, Deposits
+from prospect.model.ensemble import Ensemble, fit_ensemble
+from prospect.model.reduction import Reduction, fitted_on, reduced
+from prospect.model.scaling import Scaling
+from prospect.model.stack import Stack
+from prospect.model.table import Rows, Table, filled_at_random
+from prospect.model.terms import Term, plan_terms, widest_reach
+from prospect.model.trained import Model, SeenFeature, SeenLayer
+from prospect.recipe.schema import ModelSpec
+from prospect.svm.scoring import Expansion, nearest_squared_distance
+from prospect.workers import Workers
+
+_SAMPLE = 40_000  # cells that set the scaling, and fit and check the reduced set
+_BACKGROUND = 8000
+_EXACT_UP_TO = 250_000  # cells; a smaller map is scored sooner than a reduced set is fitted
+_PROTOTYPES = 96
+MOST_COLUMNS = 2500
+
+
+@dataclass(frozen=True)
+class TrainingSet:
+    stack: Stack
+    scaling: Scaling
+    table: Table
+    deposits: Deposits
+    cells: tuple[np.ndarray, np.ndarray]  # a sample of the study area; the table's background is its start
+    ground: np.ndarray  # (cells, columns) of that sample, scaled
+    notes: list[str]
+
+
+def gather(
+    layers: Sequence[Stored], area: StudyArea, known: DepositFile, plain: bool, seed: int, workers: Workers
+) -> TrainingSet:
+    """The training table. `plain` keeps to the cells' own values, scaled from least to most."""
+    rng = np.random.default_rng([seed, 0])
+    cells = area.sample(_SAMPLE, rng)
+    terms, notes = plan_terms(layers, area, cells, neighbourhoods=not plain)
+    _require_workable(terms, notes)
+
+    def has_evidence(rows: np.ndarray, cols: np.ndarray) -> np.ndarray:
+        return stack.has_evidence({name: tiles.at(rows, cols) for name, tiles in stack.tiles.items()})
+
+    stack = Stack(terms, layers, area.grid, workers)
+    deposits = known.place((area.holds, "outside the study area"), (has_evidence, "no evidence in any layer"))
+    sample, at_deposits = stack.at(*cells), stack.at(deposits.rows, deposits.cols)
+    scaling = Scaling.fit(sample, stack.by_unit, ranked=not plain)
+    for columns in (sample, at_deposits):
+        scaling.apply(columns, keep_gaps=True)
+    background = np.ascontiguousarray(sample[:, :_BACKGROUND].T)
+
+    def as_rows(values: np.ndarray, position: np.ndarray, weight: np.ndarray, owner: np.ndarray) -> Rows:
+        neutral = np.where(np.isnan(values), scaling.neutral, values)
+        return Rows(neutral, filled_at_random(values, background, terms, rng), position, weight, owner)
+
+    _, first, sizes = np.unique(deposits.owners, return_index=True, return_counts=True)
+    sites = area.grid.plane_centres(deposits.rows[first], deposits.cols[first])[deposits.owners]
+    places = area.grid.plane_centres(*(axis[:_BACKGROUND] for axis in cells))
+    table = Table(
+        terms,
+        as_rows(at_deposits.T.copy(), sites, (deposits.weights / sizes)[deposits.owners], deposits.owners),
+        as_rows(background, places, np.ones(len(places)), np.arange(len(places))),
+        area.side,
+    )
+    np.copyto(sample, scaling.neutral[:, None], where=np.isnan(sample))
+    return TrainingSet(stack, scaling, table, deposits, cells, sample.T, notes)
+
+
+def _require_workable(terms: list[Term], notes: list[str]) -> None:
+    if not terms:
+        raise InputError(
+            f"No layer varies over the study area, so there is nothing to learn from. {' '.join(notes)}"
+        )
+    if (width := sum(term.width for term in terms)) > MOST_COLUMNS:
+        raise InputError(
+            f"The layers give {width:,} features, and the limit is {MOST_COLUMNS:,}. "
+            "Remove layers, or choose fewer `bands` or `fields`."
+        )
+
+
+def train(
+    data: TrainingSet, layers: Sequence[Stored], area: StudyArea, spec: ModelSpec, seed: int, workers: Workers
+) -> Model:
+    workers.progress("Tuning the SVM", 0, 2)
+    with workers.joblib() as n_jobs:
+        ensemble = fit_ensemble(data.table, spec, np.random.default_rng([seed, 1]), n_jobs)
+    workers.progress("Tuning the SVM", 1, 2)
+    ground = data.ground * ensemble.weights
+    at_deposits = data.table.deposits.features * ensemble.weights
+    reduction = (
+        reduced(ensemble.mean, ground, at_deposits) if area.cells > _EXACT_UP_TO else Reduction(ensemble.mean)
+    )
+    members, unfamiliar = _summary_of_members(ensemble, np.vstack([ground[:3000], at_deposits[:1000]]))
+    workers.progress("Tuning the SVM", 2, 2)
+    return Model(
+        {layer.name: _seen(layer, data) for layer in layers},
+        data.stack.terms,
+        data.scaling.times(ensemble.weights),
+        reduction.expansion,
+        members,
+        unfamiliar,
+        area.grid.cell_metres,
+        widest_reach(area),
+        spec.model_dump() | _account(ensemble, reduction, data),
+    )
+
+
+def _summary_of_members(ensemble: Ensemble, rows: np.ndarray) -> tuple[Expansion, float]:
+    """Members refitted on a few typical rows, and the upper whisker of the distance to those rows."""
+    centres = _cluster_centres(rows)
+    scores = ensemble.members.score(rows)
+    members = fitted_on(ensemble.members.kernel, centres, rows, scores - scores.mean(axis=1, keepdims=True))
+    lower, upper = np.quantile(np.sqrt(nearest_squared_distance(centres, rows.T)), [0.25, 0.75])
+    return members, float(upper + 1.5 * (upper - lower) + 0.01) ** 2
+
+
+def _cluster_centres(rows: np.ndarray) -> np.ndarray:
+    """A few steps of k-means. scikit-learn's would take longer to import than a small map takes to score."""
+    centres = np.unique(rows[:: len(rows) // _PROTOTYPES + 1], axis=0)
+    for _ in range(4):
+        nearest = (np.square(centres).sum(axis=1) - 2 * rows @ centres.T).argmin(axis=1)
+        belongs = (nearest == np.unique(nearest)[:, None]).astype(np.float32)
+        centres = belongs @ rows / belongs.sum(axis=1, keepdims=True)
+    return centres
+
+
+def _seen(layer: Stored, data: TrainingSet) -> SeenLayer:
+    used = {term.feature for term in data.stack.terms if term.layer == layer.name}
+    rows, cols = np.r_[data.cells[0], data.deposits.rows], np.r_[data.cells[1], data.deposits.cols]
+    features = {
+        feature.name: SeenFeature(units=feature.classes)
+        if feature.classes
+        else SeenFeature(float(np.nanmin(values)), float(np.nanmax(values)))
+        for feature, values in zip(layer.features, layer.tiles.at(rows, cols), strict=True)
+        if feature.name in used
+    }
+    return SeenLayer(layer.facts["kind"], layer.facts.get("radius"), features)
+
+
+def _account(ensemble: Ensemble, reduction: Reduction, data: TrainingSet) -> dict[str, Any]:
+    search = ensemble.search
+    counts = np.repeat([term.layer for term in data.table.terms], [term.width for term in data.table.terms])
+    return {
+        "deposits": len(data.deposits),
+        "features": len(ensemble.weights),
+        "layers_used": list(dict.fromkeys(counts[ensemble.weights > 0].tolist())),
+        "kernel_parameters": asdict(ensemble.members.kernel),
+        "C": ensemble.penalties,
+        "support_vectors": len(ensemble.mean.centres),
+        "centres": len(reduction.expansion.centres),
+        "rank_correlation": reduction.rank_correlation,
+        "top_kept": reduction.top_kept,
+        "on_bound": list(search.on_bound),
+        "history": search.history.tolist(),
+        "candidates": [
+            {"C": candidate.C, "gamma": candidate.kernel.gamma, "fitness": candidate.fitness}
+            for candidate in search.candidates
+            if np.isfinite(candidate.fitness)
+        ],
+    }

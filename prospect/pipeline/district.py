@@ -1,0 +1,147 @@
+"""What every command starts with: a recipe's inputs opened on its grid, then stored in the output folder."""
+
+import json
+import platform
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import rasterio
+from threadpoolctl import threadpool_limits
+
+import prospect
+from prospect.errors import InputError, without_credentials
+from prospect.evidence.gridding import choose_grid
+from prospect.evidence.kinds import open_layer
+from prospect.evidence.store import Stored, cache_key, fingerprints, store
+from prospect.evidence.study_area import Boundary, Footprints, StudyArea, find_study_area
+from prospect.gis.grid import TILE, Window, crs_label
+from prospect.products.folder import OutputFolder, output_folder
+from prospect.recipe.schema import Recipe
+from prospect.workers import Progress, Workers, start_workers
+
+_CHUNKS = 16, 8192
+_MOST_CHUNKS = 200_000
+
+
+class District:
+    """Opening one checks every input against the grid, and reads no pixel."""
+
+    def __init__(
+        self, path: str | Path, recipe: Recipe, radii: Mapping[str, float | None] | None = None
+    ) -> None:
+        self.path, self.recipe, self.title = Path(path), recipe, recipe.title or ""
+        self.grid = grid = choose_grid(recipe.grid, recipe.layers)
+        self.boundary = Boundary(recipe.grid.area, recipe.grid, grid) if recipe.grid.area else None
+        workings = recipe.deposits.workings if recipe.deposits else None
+        self.layers = {
+            name: open_layer(name, spec, grid, workings, (radii or {}).get(name))
+            for name, spec in recipe.layers.items()
+        }
+        self.files = [
+            str(self.path.absolute()),
+            *(file for layer in self.layers.values() for file in layer.files),
+        ]
+        self.files += [*(self.boundary.files if self.boundary else []), *filter(None, [recipe.grid.like])]
+
+    def chunk_side(self, chunk: int | None) -> int:
+        if chunk is not None and chunk < _CHUNKS[0]:
+            raise InputError(
+                f"chunk is {chunk}. It is the side of a chunk in cells, and at least {_CHUNKS[0]}."
+            )
+        side = min(chunk or TILE, _CHUNKS[1])
+        if self.grid.height * self.grid.width > _MOST_CHUNKS * side**2:
+            raise InputError(
+                f"chunk is {chunk}, which cuts the grid into over {_MOST_CHUNKS:,} pieces. Raise it."
+            )
+        return side
+
+
+@dataclass
+class Job:
+    """A district being worked on, with its output folder held."""
+
+    district: District
+    folder: OutputFolder
+    workers: Workers
+    digests: dict[str, str | None]
+
+    def stored(self, tiles: list[Window]) -> list[Stored]:
+        specs = self.district.recipe.layers
+        keyed = {
+            cache_key(layer, specs[name], self.digests): layer for name, layer in self.district.layers.items()
+        }
+        return store(keyed, tiles, self.folder.work, self.workers)
+
+    def evidence(self, reach: Any) -> tuple[list[Stored], StudyArea]:
+        """The layers and the study area. With an `area`, only tiles within `reach(area)` metres are computed."""
+        district, mask = self.district, self.folder.scratch / "area"
+        if district.boundary:
+            area = find_study_area(district.boundary, mask, self.workers)
+            return self.stored(area.tiles_within(reach(area))), area
+        layers = self.stored(district.grid.tiles())
+        return layers, find_study_area(Footprints.of(layers, district.grid, self.workers), mask, self.workers)
+
+    def metrics(self, layers: list[Stored], notes: list[str]) -> dict[str, Any]:
+        """The part of metrics.json that every command has."""
+        district, grid = self.district, self.district.grid
+        libraries = "numpy", "numba", "dask", "rasterio", "shapely", "pyproj", "scikit-learn"
+        versions = {"prospect": prospect.__version__, "python": platform.python_version()}
+        versions |= {"gdal": rasterio.__gdal_version__} | {name: version(name) for name in libraries}
+        return {
+            "title": district.title,
+            "grid": {
+                "crs": crs_label(grid.crs),
+                "width": grid.width,
+                "height": grid.height,
+                "cell_metres": grid.cell_metres,
+                "bounds": grid.bounds,
+            },
+            "layers": {
+                layer.name: layer.facts | {"features": [feature.name for feature in layer.features]}
+                for layer in layers
+            },
+            "notes": [
+                self._shareable(note) for note in [*(n for layer in layers for n in layer.notes), *notes]
+            ],
+            "provenance": {
+                "seed": district.recipe.seed,
+                "recipe": without_credentials(
+                    district.path.read_text(encoding="utf-8-sig", errors="replace")
+                ),
+                "inputs": {self._shareable(path): digest for path, digest in self.digests.items()},
+                "versions": versions,
+            },
+        }
+
+    def _shareable(self, text: str) -> str:
+        """Reports get passed around, so paths are told from the recipe's folder and URLs lose their secrets."""
+        home = str(self.district.path.absolute().parent / "x")[:-1]
+        return without_credentials(text.replace(home, "") if len(home) > 3 else text)
+
+
+def write_metrics(metrics: dict[str, Any], path: Path) -> None:
+    text = json.dumps(metrics, indent=1, ensure_ascii=False, allow_nan=False)
+    path.write_text(without_credentials(text), encoding="utf-8")
+
+
+@contextmanager
+def working_on(
+    district: District,
+    out: str | Path,
+    job: str,
+    workers: int | None,
+    scheduler: str | None,
+    progress: Progress | None,
+) -> Iterator[Job]:
+    """Whatever is in the draft folder at the end is published, all together."""
+    with (
+        start_workers(workers, scheduler, progress) as pool,
+        output_folder(out, district.files, job) as folder,
+        threadpool_limits(1, "blas"),  # the cores are already busy, and sums must not depend on their number
+    ):
+        pool.require_shared(folder.scratch)
+        yield Job(district, folder, pool, fingerprints(district.files, pool))

@@ -1,0 +1,39 @@
+"""What the Python API hands back."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    import xarray
+    from geopandas import GeoDataFrame
+
+
+@dataclass(frozen=True)
+class Result:
+    """A finished run. `maps` is read from its files when it is used."""
+
+    folder: Path
+    metrics: dict[str, Any]
+    map_names: tuple[str, ...]
+    targets: GeoDataFrame | None = None
+
+    @cached_property
+    def maps(self) -> xarray.Dataset:
+        from prospect.pipeline.lazy import written_maps
+
+        return written_maps([self.folder / f"{name}.tif" for name in self.map_names])
+
+    @property
+    def prospectivity(self) -> xarray.DataArray:
+        return self.maps["prospectivity"]
+
+    @property
+    def notes(self) -> list[str]:
+        return self.metrics["notes"]
+
+    def __repr__(self) -> str:
+        return f"Result(folder={str(self.folder)!r}, maps={self.map_names})"
