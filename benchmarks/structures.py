@@ -29,7 +29,7 @@ from prospect.workers import Workers
 from tests.evidence import planted_terrain as planted
 
 DATA = Path(os.environ.get("PROSPECT_TEST_DATA", Path(__file__).parents[2] / "shared" / "data"))
-SEED = 2000  # no setting was chosen on this seed or those after it
+SEED = 3000  # no setting was chosen on this seed or those after it
 SPEED_UP, MEMORY = 2, 2e9
 
 

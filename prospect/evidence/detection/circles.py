@@ -1,20 +1,31 @@
 """Circles in one patch: a circular Radon transform proposes them, and each is then fitted and scored."""
 
 import math
+from collections.abc import Iterator
 
 import numpy as np
 from numba import njit
+from scipy.ndimage import map_coordinates
 
-from prospect.evidence.detection.contrast import LEVELS, as_integers, axis_offset, profile, stretch
+from prospect.evidence.detection.contrast import (
+    LEVELS,
+    as_integers,
+    axis_offset,
+    local_contrast,
+    profile,
+    stretch,
+)
+from prospect.evidence.detection.patches import Patch
 
 SMALLEST, LARGEST = 10.0, 40.0  # radii in cells; larger rings are found at a coarser scale
 
 _RADIUS_STEP = 1.5
-_STRAIGHT = 0.8  # the contrast of a line that runs on past the ring both ways
+_STRAIGHT = 0.85  # the contrast of a line that runs on past the ring both ways
 _SPACING = 2.0  # cells between samples around a circle
 _UNIT, _SLOTS = 2**22, 32  # a proposal is one integer: score × _UNIT, with its radius in the last bits
 _PROPOSE = 2.9  # how far below the least score a plain sum of contrast may be
-_BORROWED = 0.65  # how much of the least score may come from such lines
+_BORROWED = 0.9  # how much of the least score may come from such lines
+_BODY = 1.6  # the most that a raised or sunken inside can add
 _CAP = 1.8  # the most that one sample can add
 _OVAL = 0.1  # how far out of round a ring may be, as a share of its radius
 _HOPEFUL = 2.3  # a fit that falls short by more than this is given up
@@ -22,31 +33,40 @@ _SUPPORTED = 0.5  # the contrast, over a few samples, of a supported arc
 _LEAST_SUPPORT = 0.5
 
 
-def find_circles(contrast: np.ndarray, smallest: float, largest: float, least_score: float) -> np.ndarray:
+def find_circles(patch: Patch, smallest: float, largest: float, least_score: float) -> np.ndarray:
     """One row per circle: row, column, radius, score, arc support, mean contrast."""
-    radii = np.arange(smallest, largest + _RADIUS_STEP / 2, _RADIUS_STEP)
-    margin = math.ceil(radii[-1]) + 1
-    padded = np.pad(as_integers(contrast), margin)
-    offsets = [np.rint(radius * _compass(radius)).astype(np.int64) + margin for radius in radii]
-    starts = np.cumsum([0, *map(len, offsets)])
-    best = np.zeros(contrast.shape, np.int32)
-    flat = (np.concatenate(offsets) @ [padded.shape[1], 1]).astype(np.uint64)
-    _best_circles(padded, flat, starts, best)
-    compasses = [_compass(radius) for radius in radii]
-    circles = []
-    for row, col in zip(*_peaks(best, (least_score - _PROPOSE) * _UNIT), strict=True):
-        which = best[row, col] % _SLOTS
-        ring, compass = np.array([row, col, radii[which], 0, 0]), compasses[which]
+    contrast, circles = local_contrast(patch), []
+    for ring, compass in _proposals(contrast, smallest, largest, least_score - _PROPOSE):
         match = np.empty_like(compass)
         score = _fit(contrast, ring, compass, match, least_score - _HOPEFUL)
-        if score < least_score:
+        if score + _BODY < least_score:
             continue
         outline, likeness = _outline(ring, compass), np.minimum(match[:, 0], _CAP)
-        own = np.where(_on_straight_lines(contrast, outline, ring[2]), np.minimum(likeness, 0), likeness)
-        if own.sum() / math.sqrt(len(own)) >= least_score - _BORROWED:
+        score += _BODY * _body(patch.values, outline, ring[2])
+        if score < least_score or (support := _support(likeness)) < _LEAST_SUPPORT:
+            continue
+        borrowed = likeness[_on_straight_lines(contrast, outline, ring[2])].clip(0).sum()
+        if score - borrowed / math.sqrt(len(likeness)) >= least_score - _BORROWED:
             radius = ring[2] + axis_offset(contrast, outline)
-            circles.append((*ring[:2], radius, score, _support(likeness), match[:, 0].mean()))
-    return np.array([circle for circle in circles if circle[4] >= _LEAST_SUPPORT]).reshape(-1, 6)
+            circles.append((*ring[:2], radius, score, support, match[:, 0].mean()))
+    return np.reshape(circles, (-1, 6))
+
+
+def _proposals(
+    contrast: np.ndarray, smallest: float, largest: float, least: float
+) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Rings worth fitting, each with the compass of its samples."""
+    radii = np.arange(smallest, largest + _RADIUS_STEP / 2, _RADIUS_STEP)
+    compasses = [_compass(radius) for radius in radii]
+    margin = math.ceil(radii[-1]) + 1
+    padded = np.pad(as_integers(contrast), margin)
+    offsets = np.rint(np.concatenate(list(map(np.multiply, radii, compasses)))) + margin
+    starts = np.cumsum([0, *map(len, compasses)])
+    best = np.zeros(contrast.shape, np.int32)
+    _best_circles(padded, (offsets @ [padded.shape[1], 1]).astype(np.uint64), starts, best)
+    for row, col in zip(*_peaks(best, least * _UNIT), strict=True):
+        which = best[row, col] % _SLOTS
+        yield np.array([row, col, radii[which], 0, 0]), compasses[which]
 
 
 def _outline(ring: np.ndarray, compass: np.ndarray) -> np.ndarray:
@@ -67,6 +87,22 @@ def _on_straight_lines(contrast: np.ndarray, outline: np.ndarray, radius: float)
         touches[at] = ahead[0] * behind[0] + ahead[1] * behind[1] > _STRAIGHT**2
     reach = round(math.sqrt(3 * radius) / _SPACING)
     return np.any([np.roll(touches, shift) for shift in range(-reach, reach + 1)], axis=0)
+
+
+def _body(values: np.ndarray, outline: np.ndarray, radius: float) -> float:
+    """0 to 1: how steadily the inside stands above or below the outside, as in a dome or a basin."""
+    inside, outside = (
+        map_coordinates(values, (outline[:, :2] + reach * radius * outline[:, 2:]).T, order=1, cval=np.nan)
+        for reach in (-0.5, 0.2)
+    )
+    if not np.isfinite([inside, outside]).all():
+        return 0.0
+    rise = inside.astype(float) - outside
+    tilt = outline[:, 2:] @ (2 * rise @ outline[:, 2:] / len(rise))
+    scatter = (rise - tilt).std()
+    steadiness = np.clip((abs(rise.mean()) / scatter - 1) / 2.5, 0, 1) if scatter else 0.0
+    # In a small ring this is the evidence of its edge over again, and any hill would pass.
+    return float(steadiness * np.clip(radius / SMALLEST - 1.3, 0, 1))
 
 
 def _support(match: np.ndarray) -> float:

@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 from numba import njit
+from scipy.ndimage import gaussian_filter
 
 from prospect.evidence.detection.patches import Patch, block_means, sample
 
@@ -31,8 +32,6 @@ def local_contrast(patch: Patch) -> np.ndarray:
 
     Curvature ignores regional slope and favours no direction, as a hillshade would.
     """
-    from scipy.ndimage import gaussian_filter
-
     curvature = _curvature(patch.values)
     energy = block_means(np.square(curvature), _BLOCK, _BLOCK, 0.5)
     known = np.isfinite(energy)

@@ -36,7 +36,9 @@ def find_lineaments(
         raise InputError(
             f"The least length of a lineament is {min_length}; give a positive number of metres."
         )
-    found = workers.map("Finding lineaments", _trace_piece, (image, grid), pieces_for(grid, SCALES))
+    found: list[list[np.ndarray]] = workers.map(
+        "Finding lineaments", _trace_piece, (image, grid), pieces_for(grid, SCALES)
+    )
     traces = _gather([vertices for piece in found for vertices in piece])
     if len(traces.line):
         traces = linked(without_echoes(traces))

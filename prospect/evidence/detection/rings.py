@@ -11,14 +11,13 @@ from scipy.spatial import KDTree
 
 from prospect.errors import InputError
 from prospect.evidence.detection.circles import LARGEST, SMALLEST, find_circles
-from prospect.evidence.detection.contrast import local_contrast
 from prospect.evidence.detection.patches import Image, Patch, Piece, finest_cell, pieces_for, read_patches
 from prospect.gis.grid import Grid
 from prospect.workers import Workers
 
 RADII = (10, 130)  # cells
 _HALO = 56
-_LEAST_SCORE = 6.9
+_LEAST_SCORE = 7.0
 _SHARED_ARC = 0.3  # a circle with more than this share on a better one is its echo
 _ANGLES = np.linspace(0, 2 * np.pi, 72, endpoint=False)
 _CIRCLE = np.column_stack([np.cos(_ANGLES), np.sin(_ANGLES)])
@@ -45,7 +44,9 @@ def find_rings(
         )
     scales = [2**power for power in range(int(math.log2(greatest / cell / SMALLEST * 1.02)) + 1)]
     pieces = pieces_for(grid, [scale for scale in scales if scale * LARGEST * cell >= least])
-    found = workers.map("Finding rings", _search_piece, (image, grid, least, greatest), pieces)
+    found: list[list[np.ndarray]] = workers.map(
+        "Finding rings", _search_piece, (image, grid, least, greatest), pieces
+    )
     rings = np.concatenate([np.empty((0, 7)), *(rings for piece in found for rings in piece)])
     return _table(_distinct(rings[np.argsort(-rings[:, 3], kind="stable")]), grid)
 
@@ -60,7 +61,7 @@ def _search_patch(patch: Patch, grid: Grid, least: float, greatest: float) -> np
     smallest, largest = np.clip([least / patch.cell, greatest / patch.cell], SMALLEST, LARGEST)
     # Each coarser scale has a quarter of the places in which chance could make a ring.
     least_score = _LEAST_SCORE - 0.3 * min(math.log2(patch.scale), 2)
-    circles = find_circles(local_contrast(patch), smallest, largest, least_score)
+    circles = find_circles(patch, smallest, largest, least_score)
     rows, cols, radius = circles[:, :3].T
     wanted = (
         patch.owns(rows, cols, 2) & (radius >= least / patch.cell - 1) & (radius <= greatest / patch.cell + 1)
