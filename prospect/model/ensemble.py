@@ -1,7 +1,9 @@
 """Tune the SVM by swarm, then average several fitted across the swarm's good region."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -17,10 +19,11 @@ from prospect.svm.solver import Duals
 from prospect.svm.training import Trainer
 
 MEMBERS = 8
+LOSS = "squared"  # it ranks better than the hinge, and over a wider range of C and gamma
 _BACKGROUND = 320  # rows for each member
 _SEARCH_ROWS = 300, 500  # deposits and background
 _MOST_DEPOSIT_ROWS = 1500  # for each member
-_GOOD_REGION = 0.01  # of AUC: with tens of deposits, smaller differences between candidates are noise
+_GOOD_REGION = 0.02  # of AUC: with tens of deposits, smaller differences between candidates are noise
 
 
 @dataclass(frozen=True)
@@ -63,7 +66,7 @@ def _averaged(table: Table, spec: ModelSpec, rng: np.random.Generator, n_jobs: i
         score_weights=np.r_[small.deposits.weight, small.background.weight],
         C=(0.5, 12),
         gamma=(0.75 * unit, 5 * unit),
-        loss="squared",
+        loss=LOSS,
         tolerance=0.02,
         **_swarm(spec, table, 8, 8, rng, n_jobs),
     )
@@ -75,7 +78,7 @@ def _averaged(table: Table, spec: ModelSpec, rng: np.random.Generator, n_jobs: i
         ground = (member * _BACKGROUND + np.arange(_BACKGROUND)) % len(table.background)
         box = _balanced((table.deposits.weight * emphasis)[chosen], len(ground), table.deposits.count)
         draws.append((chosen, ground, penalties[member] * box))
-    members = _fit_members(table, weights, kernel, draws, Trainer(spec.solver, 0.005, loss="squared"))
+    members = _fit_members(table, weights, kernel, draws, Trainer(spec.solver, 0.005, loss=LOSS))
     return Ensemble(weights, members, np.full(MEMBERS, 1 / MEMBERS), search, penalties)
 
 
@@ -89,7 +92,7 @@ def _published(table: Table, spec: ModelSpec, rng: np.random.Generator, n_jobs: 
     fold = np.r_[rng.permutation(count), rng.permutation(count)] % min(5, count)
     box = np.r_[table.deposits.weight / table.deposits.weight.mean(), np.ones(count)]
     folds = [(fold != number, fold == number) for number in np.unique(fold)]
-    ranges = {"C": (0.01, 100), "gamma": (0.01, 100), "scoring": "accuracy"}
+    ranges: dict[str, Any] = {"C": (0.01, 100), "gamma": (0.01, 100), "scoring": "accuracy"}
     search = tune(rows, signs, folds, weights=box, **ranges, **_swarm(spec, table, 40, 50, rng, n_jobs))
     weights, best = _selected(weights, search.best), search.best
     draws = [(np.arange(count), ground, best.C * box) for ground in grounds]
@@ -166,7 +169,11 @@ def _block_emphasis(table: Table, rng: np.random.Generator) -> np.ndarray:
 
 
 def _fit_members(
-    table: Table, weights: np.ndarray, kernel: Kernel, draws: list[tuple[np.ndarray, ...]], trainer: Trainer
+    table: Table,
+    weights: np.ndarray,
+    kernel: Kernel,
+    draws: Sequence[tuple[np.ndarray, ...]],
+    trainer: Trainer,
 ) -> Expansion:
     """Each member is scaled to the spread of its scores over the ground, so that none outshouts the rest."""
     everything, _ = _joined(table.deposits, table.background, weights)

@@ -39,7 +39,7 @@ def spatial_folds(
     position = np.vstack([deposits.position, table.background.position])
     block = blocks_of(position, side, position.min(axis=0) - rng.uniform(0, side, 2))
     loads = np.bincount(block[np.unique(deposits.owner, return_index=True)[1]], minlength=block.max() + 1)
-    count = min(count, np.count_nonzero(loads))
+    count = min(count, int(np.count_nonzero(loads)))
     fold_of, totals = np.empty(len(loads), int), np.zeros(count)
     for turn, index in enumerate(np.argsort(rng.random(len(loads)) - loads)):
         fold_of[index] = totals.argmin() if loads[index] else turn % count

@@ -21,7 +21,7 @@ class Reduction:
 
 
 def reduced(exact: Expansion, ground: np.ndarray, deposits: np.ndarray) -> Reduction:
-    """The smallest set that ranks half of the `ground` rows as `exact` does, having been fitted to the rest."""
+    """The smallest set that, fitted to half of the `ground` rows, ranks the other half as `exact` does."""
     sizes = [size for size in _SIZES if 2 * size < len(exact.centres)]
     if not sizes:
         return Reduction(exact)

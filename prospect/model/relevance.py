@@ -35,7 +35,7 @@ def column_weights(table: Table, rng: np.random.Generator) -> np.ndarray:
 
 
 def _departure(deposits: np.ndarray, background: np.ndarray, by_unit: bool) -> np.ndarray:
-    """Deposits' offsets from the background's mean, scaled so that chance agreement is alike for all terms."""
+    """Deposits' offsets from the background's mean, scaled so that all terms agree alike by chance."""
     if not by_unit:  # a few waves see a preferred middle as well as a preferred end
         deposits, background = (np.cos(np.pi * ranks * _WAVES) / _WAVES for ranks in (deposits, background))
     chance = np.linalg.norm(np.atleast_2d(np.cov(background.T)))

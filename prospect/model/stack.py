@@ -102,7 +102,7 @@ def _finish(part: _Part, cells: np.ndarray, out: np.ndarray) -> None:
         out[0] = cells
     elif part.term.kind == "anomaly":
         np.subtract(cells, out[0], out=out[0])
-    elif part.term.kind == "units":
+    elif part.term.kind == "units" and part.unit_columns is not None:
         _one_hot(np.ascontiguousarray(cells), part.unit_columns, out)
 
 

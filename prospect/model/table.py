@@ -49,7 +49,8 @@ def filled_at_random(
     """
     if not np.isnan(values).any():
         return values
-    filled, groups = values.copy(), {}
+    filled = values.copy()
+    groups: dict[tuple[str, str], list[int]] = {}
     for term, columns in zip(terms, column_ranges(terms), strict=True):
         groups.setdefault(term.source, []).extend(range(columns.start, columns.stop))
     for group in groups.values():

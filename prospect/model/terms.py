@@ -6,6 +6,7 @@ from typing import Literal
 
 import numpy as np
 
+from prospect.errors import InputError
 from prospect.evidence.layer import Feature
 from prospect.evidence.store import Stored
 from prospect.evidence.study_area import StudyArea
@@ -14,12 +15,15 @@ Kind = Literal["raw", "anomaly", "mean", "roughness", "units", "fractions", "con
 
 # A neighbourhood's σ, as a share of the study area's side.
 LOCAL, DISTRICT, REGION = 1 / 200, 1 / 30, 1 / 12
-NEIGHBOURHOODS: dict[str, list[tuple[Kind, float]]] = {
+Neighbourhoods = dict[str, list[tuple[Kind, float]]]  # by the role of a feature
+NEIGHBOURHOODS: Neighbourhoods = {
     "value": [("roughness", LOCAL), ("anomaly", DISTRICT), ("mean", DISTRICT)],
     "distance": [("mean", REGION)],
     "density": [("anomaly", DISTRICT), ("mean", REGION)],
     "class": [("fractions", LOCAL), ("contacts", LOCAL), ("fractions", DISTRICT)],
 }
+FOR_CLASSES: Neighbourhoods = {"value": [("mean", LOCAL)]}
+MOST_COLUMNS = 2500
 MOST_UNITS = 64  # rarer units share one code
 _RAREST_UNIT = 0.0005
 
@@ -64,7 +68,10 @@ def widest_reach(area: StudyArea) -> float:
 
 
 def plan_terms(
-    layers: Sequence[Stored], area: StudyArea, sample: tuple[np.ndarray, np.ndarray], neighbourhoods: bool
+    layers: Sequence[Stored],
+    area: StudyArea,
+    sample: tuple[np.ndarray, np.ndarray],
+    neighbourhoods: Neighbourhoods,
 ) -> tuple[list[Term], list[str]]:
     """Terms for every feature that varies over the sampled cells, and a note for each that does not."""
     terms, notes = [], []
@@ -79,10 +86,23 @@ def plan_terms(
                 continue
             units = _common_units(feature, values)
             terms.append(Term(layer.name, feature.name, "units" if units else "raw", units=units))
-            for kind, share in NEIGHBOURHOODS[feature.role] if neighbourhoods else []:
+            for kind, share in neighbourhoods.get(feature.role, []):
                 metres = float(f"{max(share * area.side, area.grid.cell_metres):.2g}")
                 terms.append(Term(layer.name, feature.name, kind, metres, units))
+    _require_workable(terms, notes)
     return terms, notes
+
+
+def _require_workable(terms: list[Term], notes: list[str]) -> None:
+    if not terms:
+        raise InputError(
+            f"No layer varies over the study area, so there is nothing to learn from. {' '.join(notes)}"
+        )
+    if (width := sum(term.width for term in terms)) > MOST_COLUMNS:
+        raise InputError(
+            f"The layers give {width:,} features, and the limit is {MOST_COLUMNS:,}. "
+            "Remove layers, or choose fewer `bands` or `fields`."
+        )
 
 
 def _common_units(feature: Feature, codes: np.ndarray) -> tuple[str, ...]:

@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from prospect.errors import InputError
 from prospect.evidence.store import Stored
 from prospect.evidence.study_area import StudyArea
 from prospect.model.deposits import DepositFile, Deposits
@@ -15,7 +14,7 @@ from prospect.model.reduction import Reduction, fitted_on, reduced
 from prospect.model.scaling import Scaling
 from prospect.model.stack import Stack
 from prospect.model.table import Rows, Table, filled_at_random
-from prospect.model.terms import Term, plan_terms, widest_reach
+from prospect.model.terms import NEIGHBOURHOODS, plan_terms, widest_reach
 from prospect.model.trained import Model, SeenFeature, SeenLayer
 from prospect.recipe.schema import ModelSpec
 from prospect.svm.scoring import Expansion, nearest_squared_distance
@@ -25,7 +24,6 @@ _SAMPLE = 40_000  # cells that set the scaling, and fit and check the reduced se
 _BACKGROUND = 8000
 _EXACT_UP_TO = 250_000  # cells; a smaller map is scored sooner than a reduced set is fitted
 _PROTOTYPES = 96
-MOST_COLUMNS = 2500
 
 
 @dataclass(frozen=True)
@@ -45,8 +43,7 @@ def gather(
     """The training table. `plain` keeps to the cells' own values, scaled from least to most."""
     rng = np.random.default_rng([seed, 0])
     cells = area.sample(_SAMPLE, rng)
-    terms, notes = plan_terms(layers, area, cells, neighbourhoods=not plain)
-    _require_workable(terms, notes)
+    terms, notes = plan_terms(layers, area, cells, {} if plain else NEIGHBOURHOODS)
 
     def has_evidence(rows: np.ndarray, cols: np.ndarray) -> np.ndarray:
         return stack.has_evidence({name: tiles.at(rows, cols) for name, tiles in stack.tiles.items()})
@@ -74,18 +71,6 @@ def gather(
     )
     np.copyto(sample, scaling.neutral[:, None], where=np.isnan(sample))
     return TrainingSet(stack, scaling, table, deposits, cells, sample.T, notes)
-
-
-def _require_workable(terms: list[Term], notes: list[str]) -> None:
-    if not terms:
-        raise InputError(
-            f"No layer varies over the study area, so there is nothing to learn from. {' '.join(notes)}"
-        )
-    if (width := sum(term.width for term in terms)) > MOST_COLUMNS:
-        raise InputError(
-            f"The layers give {width:,} features, and the limit is {MOST_COLUMNS:,}. "
-            "Remove layers, or choose fewer `bands` or `fields`."
-        )
 
 
 def train(
