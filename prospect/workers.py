@@ -1,5 +1,6 @@
 """Run one function over many pieces with Dask: on local threads, or on a cluster."""
 
+import importlib.util
 import os
 import sys
 from collections.abc import Callable, Iterator, Sequence
@@ -9,9 +10,12 @@ from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
+import prospect
 from prospect.errors import InputError
 
-Shared, Piece, Answer = TypeVar("Shared"), TypeVar("Piece"), TypeVar("Answer")
+Shared = TypeVar("Shared")
+Piece = TypeVar("Piece")
+Answer = TypeVar("Answer")
 Progress = Callable[[str, int, int], None]  # the stage, pieces done, pieces in all
 
 
@@ -86,11 +90,21 @@ class Workers:
             yield -1
 
     def require_shared(self, path: Path) -> None:
-        """Workers keep their tiles in the output folder, so all must see it."""
-        if self.client and not all(self.client.run(os.path.exists, str(path)).values()):
+        """Workers run our code and keep their tiles in the output folder, so all must have both."""
+        if self.client is None:
+            return
+        if not all(self.client.run(os.path.exists, str(path), on_error="ignore").values()):
             raise InputError(
                 f"Not every Dask worker can see {path.parent}. Put the output folder and the inputs on "
                 "storage that the workers mount at the same path."
+            )
+
+        def installed() -> str | None:  # nested, so that it travels as code to a worker without Prospect
+            return importlib.util.find_spec("prospect") and importlib.import_module("prospect").__version__
+
+        if set(self.client.run(installed, on_error="ignore").values()) - {prospect.__version__}:
+            raise InputError(
+                f"Not every Dask worker has Prospect {prospect.__version__}. Install it on each."
             )
 
 

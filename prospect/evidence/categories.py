@@ -47,7 +47,7 @@ class UnitPolygons(Layer):
         clipped = shapely.clip_by_rect(shapes, *grid.bounds)
         covered = shapely.area(clipped).sum()
         hull = shapely.convex_hull(shapely.geometrycollections(shapely.convex_hull(clipped)))
-        is_map = field is not None and covered >= _WALL_TO_WALL * hull.area
+        is_map = len(units) > 1 and covered >= _WALL_TO_WALL * hull.area
         self.elsewhere = np.nan if is_map else len(units)
         codes = {unit: code for code, unit in enumerate(units)}
         self.polygons = Polygons(shapes, [codes.get(label, np.nan) for label in labels], grid)
@@ -71,8 +71,8 @@ def _require_plausible(units: tuple[str, ...], labels: list[str], path: str, fie
         )
     if len(units) > MAX_UNITS or len(units) == len(labels) > 200:
         raise InputError(
-            f"{path}: the column '{field}' has {len(units):,} different values in {len(labels):,} polygons, so "
-            f"it looks like an ID. Set `field` to the column that names the units (at most {MAX_UNITS:,})."
+            f"{path}: the column '{field}' has {len(units):,} different values in {len(labels):,} polygons, "
+            f"so it looks like an ID. Set `field` to the column that names the units (at most {MAX_UNITS:,})."
         )
 
 

@@ -63,9 +63,8 @@ def _outline(
         native = open_raster(spec.area, fallback).grid
     elif spec.area:
         frame = read_native(spec.area, crs=fallback, layer=spec.layer, where=spec.where)
-        return *frame.segmentize(
-            np.ptp(frame.total_bounds[1::2]) / 50 or 1
-        ).get_coordinates().to_numpy().T, frame.crs
+        edges = frame.segmentize(np.ptp(frame.total_bounds[1::2]) / 50 or 1)
+        return *edges.get_coordinates().to_numpy().T, frame.crs
     if native:
         return *native.outline(), native.crs
     first = next(iter(layers.values()))
@@ -100,14 +99,17 @@ def _require_sensible(bounds: Bounds, crs: CRS) -> None:
         )
 
 
+def _metres_per_unit(crs: CRS, x: float, y: float) -> tuple[float, float]:
+    """Northwards and eastwards. A projection's own unit is kept unless, like Mercator's, it is far out."""
+    step = 1e-4 if crs.is_geographic else 1
+    north, east = (side / step for side in grid_over(crs, (x, y, x + step, y + step), step, step).cell_size)
+    stated = crs.axis_info[0].unit_conversion_factor
+    is_far_out = crs.is_geographic or abs(math.sqrt(north * east) / stated - 1) > 0.1
+    return (north, east) if is_far_out else (stated, stated)
+
+
 def _cells_over(crs: CRS, bounds: Bounds, metres: float | None) -> Grid:
-    if crs.is_geographic:
-        tiny = 1e-4
-        centre = (bounds[0] + bounds[2]) / 2, (bounds[1] + bounds[3]) / 2
-        sides = grid_over(crs, (*centre, centre[0] + tiny, centre[1] + tiny), tiny, tiny).cell_size
-        per_y, per_x = (side / tiny for side in sides)
-    else:
-        per_y = per_x = crs.axis_info[0].unit_conversion_factor
+    per_y, per_x = _metres_per_unit(crs, (bounds[0] + bounds[2]) / 2, (bounds[1] + bounds[3]) / 2)
     if metres is None:
         side = math.sqrt((bounds[2] - bounds[0]) * per_x * (bounds[3] - bounds[1]) * per_y)
         metres = float(f"{side / _DEFAULT_SIDE:.1g}")
@@ -123,6 +125,7 @@ def _within_limits(grid: Grid) -> Grid:
         )
     if min(grid.shape) < 2:
         raise InputError(
-            f"The grid would be only {size}. Lower [grid] `resolution`, or check the CRS of its `bounds` or `area`."
+            f"The grid would be only {size}. "
+            "Lower [grid] `resolution`, or check the CRS of its `bounds` or `area`."
         )
     return grid

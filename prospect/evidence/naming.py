@@ -1,6 +1,7 @@
 """Names for features and units, from whatever the user's files hold."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable
 from numbers import Real
 
@@ -36,9 +37,9 @@ def in_natural_order(names: Iterable[str]) -> tuple[str, ...]:
 
 def require_distinct(names: list[str], recipe: object) -> None:
     """Layer `a` with feature `b_c`, and layer `a_b` with feature `c`, would overwrite each other."""
-    folded = [name.casefold() for name in names]
+    counts = Counter(name.casefold() for name in names)
     for name in names:
-        if folded.count(name.casefold()) > 1:
+        if counts[name.casefold()] > 1:
             raise InputError(
                 f"{recipe}: two layers both give a feature called '{name}'. Rename one of the layers."
             )

@@ -18,15 +18,16 @@ from typing import Any
 import numpy as np
 
 import prospect
+from prospect.errors import InputError
 from prospect.evidence.layer import Feature, Layer
 from prospect.gis.grid import Window
 from prospect.gis.paths import is_local
 from prospect.gis.raster_file import reading
-from prospect.gis.tiles import Tiles, whole_or_nothing
+from prospect.gis.tiles import Tiles, checksum, whole_or_nothing
 from prospect.recipe.schema import LayerSpec
 from prospect.workers import Workers
 
-_RECORD = "layer.json"
+_RECORD = "layer.record"
 
 
 @dataclass(frozen=True)
@@ -39,10 +40,7 @@ class Stored:
     facts: dict[str, Any]
     notes: list[str]
     tiles: Tiles
-
-    @property
-    def vector_files(self) -> list[Path]:
-        return sorted(path for path in self.tiles.folder.glob("*.gpkg") if ".partial" not in path.name)
+    vector_files: tuple[Path, ...] = ()
 
 
 def fingerprints(paths: Sequence[str], workers: Workers) -> dict[str, str | None]:
@@ -88,47 +86,114 @@ def store(layers: dict[str, Layer], tiles: Sequence[Window], work: Path, workers
     for folder in work.iterdir():
         if folder.name not in layers:
             shutil.rmtree(folder, ignore_errors=True)
-    unfinished, pieces = {}, []
-    for key, layer in layers.items():
-        target = Tiles(work / key, tuple(tiles))
-        missing = [tile for tile in tiles if not target.path(tile).exists()]
-        if missing or not (target.folder / _RECORD).exists():
-            layer.prepare(workers)
-            _record(layer, target.folder)
-            unfinished[key] = layer, Tiles(target.folder, (), len(layer.features))
-            pieces += [(key, list(row)) for _, row in groupby(missing, lambda tile: tile.row)]
-    if pieces:
-        workers.map("Computing evidence", _store_row, unfinished, pieces)
+    missing = _missing(list(layers), tiles, work, workers)
+    _require_room(layers, missing, work)
+    unfinished = {key: layer for key, layer in layers.items() if missing[key] or not _is_recorded(work / key)}
+    for key, layer in unfinished.items():
+        layer.prepare(workers)
+        _record(layer, work / key)
+    _require_room(layers, missing, work)  # now that every layer's features are known
+    if pieces := [(key, row) for key in layers for row in _rows(missing[key])]:
+        workers.map("Computing evidence", _store_row, (unfinished, work), pieces)
     return [_recall(layer, work / key, tiles) for key, layer in layers.items()]
 
 
-def _store_row(layers: dict[str, tuple[Layer, Tiles]], piece: tuple[str, list[Window]]) -> None:
-    layer, target = layers[piece[0]]
+def _rows(tiles: Sequence[Window]) -> list[list[Window]]:
+    return [list(row) for _, row in groupby(tiles, lambda tile: tile.row)]
+
+
+def _missing(
+    keys: list[str], tiles: Sequence[Window], work: Path, workers: Workers
+) -> dict[str, list[Window]]:
+    missing = {key: [] if (work / key).exists() else list(tiles) for key in keys}
+    if pieces := [(key, row) for key in keys if not missing[key] for row in _rows(tiles)]:
+        found = workers.map("Checking earlier work", _damaged, work, pieces)
+        for (key, _), damaged in zip(pieces, found, strict=True):
+            missing[key] += damaged
+    return missing
+
+
+def _damaged(work: Path, piece: tuple[str, list[Window]]) -> list[Window]:
+    """Tiles that are absent, or were changed by a power cut, a cleaner or a failing disk."""
+    stored = Tiles(work / piece[0], ())
+    return [
+        tile
+        for tile in piece[1]
+        if (seal := _load_json(_seal(stored, tile))) is None or seal["checksum"] != stored.checksum(tile)
+    ]
+
+
+def _seal(tiles: Tiles, tile: Window) -> Path:
+    return tiles.path(tile).with_suffix(".seal")
+
+
+def _require_room(layers: dict[str, Layer], missing: dict[str, list[Window]], work: Path) -> None:
+    """A slip in `resolution` would otherwise run for hours before it filled the disk."""
+    needed = sum(
+        4
+        * max(1, len(getattr(layer, "features", ())))
+        * sum(tile.height * tile.width for tile in missing[key])
+        for key, layer in layers.items()
+    )
+    disk = shutil.disk_usage(work)
+    if disk.free < needed and disk.total:  # some network drives report a size of zero
+        grid = next(iter(layers.values())).grid
+        raise InputError(
+            f"Evidence on {grid.width:,} × {grid.height:,} cells needs {needed / 1e6:,.1f} MB in {work}, and "
+            f"its disk has {disk.free / 1e6:,.1f} MB free. Free some space, choose another --out, "
+            "or raise [grid] `resolution`."
+        )
+
+
+def _store_row(job: tuple[dict[str, Layer], Path], piece: tuple[str, list[Window]]) -> None:
+    layer = job[0][piece[0]]
+    target = Tiles(job[1] / piece[0], (), len(layer.features))
     with reading() as notes:
         for tile in piece[1]:
-            values = layer.read(tile).astype(np.float32, copy=False)
-            for note in notes:
-                _save_json(target.folder / f"note-{hashlib.sha256(note.encode()).hexdigest()[:8]}.json", note)
+            values = np.ascontiguousarray(layer.read(tile), np.float32)
             target.save(tile, values)
+            _save_json(_seal(target, tile), {"checksum": checksum(values), "notes": sorted(notes)})
 
 
 def _save_json(path: Path, content: object) -> None:
+    """Under its own hash, so that damage shows."""
+    text = json.dumps(content).encode()
     with whole_or_nothing(path) as partial:
-        partial.write_text(json.dumps(content), encoding="utf-8")
+        partial.write_bytes(hashlib.sha256(text).hexdigest().encode() + b"\n" + text)
+
+
+def _load_json(path: Path) -> Any:
+    digest, _, text = (path.read_bytes() if path.is_file() else b"").partition(b"\n")
+    return json.loads(text) if hashlib.sha256(text).hexdigest().encode() == digest else None
 
 
 def _record(layer: Layer, folder: Path) -> None:
     folder.mkdir(exist_ok=True)
+    for leftover in folder.glob("*.partial.*"):
+        leftover.unlink(missing_ok=True)
+    vectors = {}
     for label, frame in layer.vectors.items():
-        with whole_or_nothing(folder / f"{label}.gpkg") as partial:
-            frame.to_file(partial, layer=label, geometry_type="LineString")
+        with whole_or_nothing(path := folder / f"{label}.gpkg") as partial:
+            frame.to_file(
+                partial, layer=label, geometry_type="LineString", dataset_options={"VERSION": "1.2"}
+            )
+        vectors[path.name] = _digest(None, str(path))
     features = [asdict(feature) for feature in layer.features]
-    _save_json(folder / _RECORD, {"features": features, "facts": layer.facts, "notes": layer.notes})
+    record = {"features": features, "facts": layer.facts, "notes": layer.notes, "vectors": vectors}
+    _save_json(folder / _RECORD, record)
+
+
+def _is_recorded(folder: Path) -> bool:
+    record = _load_json(folder / _RECORD)
+    return bool(record) and all(
+        _digest(None, str(folder / name)) == d for name, d in record["vectors"].items()
+    )
 
 
 def _recall(layer: Layer, folder: Path, tiles: Sequence[Window]) -> Stored:
-    record = json.loads((folder / _RECORD).read_bytes())
+    record = _load_json(folder / _RECORD)
     features = tuple(Feature(**entry | {"classes": tuple(entry["classes"])}) for entry in record["features"])
-    notes = record["notes"] + sorted(json.loads(path.read_bytes()) for path in folder.glob("note-*.json"))
     values = Tiles(folder, tuple(tiles), len(features))
-    return Stored(layer.name, features, layer.is_raster, record["facts"], notes, values)
+    noticed = {note for tile in tiles for note in _load_json(_seal(values, tile))["notes"]}
+    notes, vectors = record["notes"] + sorted(noticed), tuple(folder / name for name in record["vectors"])
+    return Stored(layer.name, features, layer.is_raster, record["facts"], notes, values, vectors)

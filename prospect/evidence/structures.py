@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 import shapely
@@ -12,9 +13,13 @@ from prospect.evidence.naming import feature_names, in_natural_order, unit_name
 from prospect.gis.density import density_of
 from prospect.gis.distance import distance_to
 from prospect.gis.grid import Grid, Window
-from prospect.gis.polygons import LINE, POINT, POLYGON, Polygons, edges_of, in_cells, single_parts
+from prospect.gis.junctions import junctions
+from prospect.gis.polygons import POINT, POLYGON, Polygons, edges_of, in_cells, lines_of, single_parts
 from prospect.gis.vectors import companion_files, read_features, require_overlap
 from prospect.recipe.schema import StructuresSpec
+
+if TYPE_CHECKING:
+    from pandas import Series
 
 MAX_SETS = 12
 
@@ -30,18 +35,24 @@ class Traces:
 
     plane: np.ndarray  # x0, y0, x1, y1 in metres
     cells: np.ndarray  # the same in rows and columns
+    strikes: np.ndarray  # degrees clockwise from grid north
     interiors: Polygons | None = None
 
     @classmethod
     def of(cls, geometries: np.ndarray, grid: Grid) -> "Traces":
         parts, _ = single_parts(geometries)
         kind = shapely.get_dimensions(parts)
-        lines = np.concatenate([parts[kind == LINE], shapely.get_rings(parts[kind == POLYGON])])
-        edges = np.vstack([edges_of(lines)[0], np.tile(shapely.get_coordinates(parts[kind == POINT]), 2)])
+        edges = edges_of(grid.bendable(lines_of(parts)))[0]
+        edges = np.vstack([edges, np.tile(shapely.get_coordinates(parts[kind == POINT]), 2)])
         plane = np.column_stack(grid.to_plane(edges[:, 0::2].ravel(), edges[:, 1::2].ravel())).reshape(-1, 4)
-        return cls(
-            plane, in_cells(edges, grid), Polygons(parts, 0, grid) if (kind == POLYGON).any() else None
-        )
+        on_earth = np.isfinite(plane).all(axis=1)
+        cells = in_cells(edges[on_earth], grid)
+        height, width = grid.cell_sides(*np.clip(cells[:, :2], 0, np.subtract(grid.shape, 1)).T)
+        down, across = (cells[:, 2:] - cells[:, :2]).T
+        # Rounded, so that a line along the limit of a set is in it whatever CRS it came through.
+        strikes = np.degrees(np.arctan2(across * width, -down * height)).round(3) % 180
+        interiors = Polygons(parts, 0, grid) if (kind == POLYGON).any() else None
+        return cls(plane[on_earth], cells, strikes, interiors)
 
     @property
     def kilometres(self) -> np.ndarray:
@@ -49,9 +60,8 @@ class Traces:
 
     def striking(self, start: float, stop: float) -> "Traces":
         """The pieces whose strike lies clockwise from `start` to `stop`. 10° and 190° are one strike."""
-        strike = np.degrees(np.arctan2(*(self.plane[:, 2:] - self.plane[:, :2]).T))
-        chosen = ((strike - start) % 180 <= ((stop - start) % 180 or 180)) & (self.kilometres > 0)
-        return Traces(self.plane[chosen], self.cells[chosen])
+        chosen = ((self.strikes - start) % 180 <= ((stop - start) % 180 or 180)) & (self.kilometres > 0)
+        return Traces(self.plane[chosen], self.cells[chosen], self.strikes[chosen])
 
 
 class Nearness:
@@ -73,55 +83,32 @@ class Nearness:
         return [distance, density_of(self.traces.cells, self.amounts, self.radius, self.grid, window)]
 
 
-def crossings(geometries: np.ndarray, grid: Grid) -> np.ndarray:
-    """Points where three or more arms meet. Two lines end to end are one line, however it was digitised."""
-    parts, _ = single_parts(geometries)
-    kind = shapely.get_dimensions(parts)
-    lines = np.concatenate([parts[kind == LINE], shapely.boundary(parts[kind == POLYGON])])
-    noded = shapely.node(shapely.multilinestrings(single_parts(lines)[0]))
-    arms = shapely.get_parts(noded)
-    ends = shapely.get_coordinates(np.concatenate([shapely.get_point(arms, 0), shapely.get_point(arms, -1)]))
-    _, first, count = np.unique(
-        np.round(np.column_stack(grid.to_plane(*ends.T)), 1), axis=0, return_index=True, return_counts=True
-    )
-    return shapely.points(ends[first[count >= 3]])
-
-
 class Structures(Layer):
     def __init__(self, name: str, spec: StructuresSpec, grid: Grid) -> None:
         super().__init__(name, grid)
+        radius = spec.radius or default_radius(grid)
+        if radius < grid.cell_metres / 10:
+            raise InputError(
+                f"Layer '{name}' has a `radius` of {radius:g} m, far less than a cell "
+                f"({grid.cell_metres:.0f} m). It is in metres, never degrees or kilometres."
+            )
         frame = read_features(
             spec.path, grid, **spec.reader_keys(), columns=[spec.split] if spec.split else []
         )
         require_overlap(frame, grid, spec.path, margin=grid.cell_metres * max(grid.shape) / 2)
-        shapes, radius = frame.geometry.to_numpy(), spec.radius or default_radius(grid)
+        shapes = frame.geometry.to_numpy()
         everything = Traces.of(shapes, grid)
-        sets = {"": everything}
-        if spec.split:
-            labels = frame[spec.split].astype(object).map(unit_name, na_action="ignore").fillna("").to_numpy()
-            values = in_natural_order(labels)
-            if len(values) > MAX_SETS:
-                raise InputError(
-                    f"{spec.path}: `split` column '{spec.split}' has {len(values)} different values, and at "
-                    f"most {MAX_SETS} are allowed. Choose a column of types, such as major and minor."
-                )
-            sets = {
-                f"{prefix}_": Traces.of(shapes[labels == value], grid)
-                for prefix, value in zip(feature_names(values), values, strict=True)
-            }
-        for prefix, (start, stop) in zip(feature_names(spec.strikes), spec.strikes.values(), strict=True):
-            sets[f"strike_{prefix}_"] = everything.striking(start, stop)
+        parts = _split(shapes, frame[spec.split], spec, grid) if spec.split else []
+        parts += [(f"strike {label}", everything.striking(*ends)) for label, ends in spec.strikes.items()]
         if spec.intersections:
-            sets["intersection_"] = Traces.of(crossings(shapes, grid), grid)
+            parts.append(("intersection", Traces.of(junctions(shapes, grid), grid)))
 
-        self.sets = [
-            Nearness(prefix, traces, radius, grid) for prefix, traces in sets.items() if len(traces.plane)
-        ]
-        self.notes = [
-            f"Layer '{name}' has nothing in the set '{prefix[:-1]}', which is left out."
-            for prefix, traces in sets.items()
-            if not len(traces.plane)
-        ]
+        self.sets = [] if spec.split else [Nearness("", everything, radius, grid)]
+        for label, (_, traces) in zip(feature_names(label for label, _ in parts), parts, strict=True):
+            if len(traces.plane):
+                self.sets.append(Nearness(f"{label}_", traces, radius, grid))
+            else:
+                self.notes.append(f"Layer '{name}' has nothing in the set '{label}', which is left out.")
         self.features = tuple(feature for nearness in self.sets for feature in nearness.features)
         self.files = companion_files(spec.path)
         self.facts = {
@@ -136,7 +123,21 @@ class Structures(Layer):
         return np.stack([values for nearness in self.sets for values in nearness.read(window)])
 
 
+def _split(
+    shapes: np.ndarray, column: "Series", spec: StructuresSpec, grid: Grid
+) -> list[tuple[str, Traces]]:
+    """One set for each value of the column. "Major" and "major" are one."""
+    named = column.astype(object).map(lambda value: unit_name(value).casefold(), na_action="ignore")
+    labels = named.fillna("").to_numpy()
+    values = in_natural_order(labels)
+    if len(values) > MAX_SETS:
+        raise InputError(
+            f"{spec.path}: `split` column '{spec.split}' has {len(values)} different values, and at "
+            f"most {MAX_SETS} are allowed. Choose a column of types, such as major and minor."
+        )
+    return [(value, Traces.of(shapes[labels == value], grid)) for value in values]
+
+
 def rose(traces: Traces) -> list[float]:
     """Kilometres of line in each 10° of strike, clockwise from grid north."""
-    strike = np.degrees(np.arctan2(*(traces.plane[:, 2:] - traces.plane[:, :2]).T)) % 180
-    return np.histogram(strike, 18, (0, 180), weights=traces.kilometres)[0].round(3).tolist()
+    return np.histogram(traces.strikes, 18, (0, 180), weights=traces.kilometres)[0].round(3).tolist()

@@ -18,7 +18,7 @@ from prospect.recipe.schema import GridSpec
 from prospect.workers import Workers
 
 _PLASTIC = 1.324717957244746  # steps of 1/ρ and 1/ρ² spread points more evenly than random ones
-_MOST_DARTS = 2 * 10**7
+_MOST_DARTS, _DARTS_AT_ONCE = 2 * 10**7, 10**6
 
 
 class Boundary:
@@ -28,6 +28,8 @@ class Boundary:
         self.path, self.grid = path, grid
         self.shape: Raster | Polygons
         if is_raster(path):
+            if spec.where:
+                raise InputError(f"{path} is a raster, so [grid] `where` does not apply. Remove it.")
             self.shape = open_raster(path, grid.crs.to_wkt())
             self.shape.require_overlap(grid)
             self.files = [name for file in self.shape.files for name in file.files]
@@ -53,6 +55,7 @@ class StudyArea:
     mask: Tiles  # only tiles that hold some of the area
     cells: int
     square_metres: float
+    extent: Window  # the box around it
 
     @property
     def side(self) -> float:
@@ -77,21 +80,20 @@ class StudyArea:
 
     def sample(self, count: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
         """About `count` cells, in proportion to true area. Any run of them covers the area evenly."""
-        corners = np.array([(t.row, t.col, t.row + t.height, t.col + t.width) for t in self.mask.windows])
-        start, span = corners[:, :2].min(axis=0), corners[:, 2:].max(axis=0) - corners[:, :2].min(axis=0)
-        sizes = row_areas(self.grid, Window(*start, *span))
-        darts = min(int(1.1 * count * span[1] * sizes.sum() / self.square_metres), _MOST_DARTS)
-        down, across = (rng.random((2, 1)) + np.arange(darts) / np.array([[_PLASTIC], [_PLASTIC**2]])) % 1
-        rows = start[0] + np.searchsorted(np.cumsum(sizes), down * sizes.sum())
-        cols = start[1] + (across * span[1]).astype(int)
-        kept = np.flatnonzero(self.holds(rows, cols))[:count]
-        return rows[kept], cols[kept]
+        box, sizes = self.extent, row_areas(self.grid, self.extent)
+        darts = min(int(1.1 * count * box.width * sizes.sum() / self.square_metres), _MOST_DARTS)
+        start, steps, hits = rng.random((2, 1)), np.array([[_PLASTIC], [_PLASTIC**2]]), []
+        for first in range(0, darts, _DARTS_AT_ONCE):
+            down, across = (start + np.arange(first, min(first + _DARTS_AT_ONCE, darts)) / steps) % 1
+            rows = box.row + np.searchsorted(np.cumsum(sizes), down * sizes.sum())
+            cols = box.col + (across * box.width).astype(int)
+            hits.append(np.array([rows, cols])[:, self.holds(rows, cols)])
+        rows, cols = np.hstack(hits)[:, :count]
+        return rows, cols
 
 
 def row_areas(grid: Grid, window: Window) -> np.ndarray:
-    """Square metres of a cell in each row. On a grid in degrees they shrink towards the pole."""
-    rows = window.row + np.arange(window.height)
-    return np.multiply(*grid.cell_sides(rows, np.full(len(rows), grid.width / 2)))
+    return grid.row_areas(window.row + np.arange(window.height))
 
 
 @dataclass(frozen=True)
@@ -146,8 +148,8 @@ def _collar(setting: tuple[Grid, int], values: Tiles) -> np.ndarray:
 def find_study_area(source: Boundary | Footprints, folder: Path, workers: Workers) -> StudyArea:
     grid = source.grid
     tiles = grid.tiles()
-    sizes = workers.map("Measuring the study area", _keep_tile, (source, Tiles(folder, ())), tiles)
-    used = tuple(tile for tile, (cells, _) in zip(tiles, sizes, strict=True) if cells)
+    parts = workers.map("Measuring the study area", _keep_tile, (source, Tiles(folder, ())), tiles)
+    used = tuple(tile for tile, part in zip(tiles, parts, strict=True) if part)
     if not used and isinstance(source, Boundary):
         raise InputError(f"{source.path} covers no cell of the grid. Check [grid] `area` and `resolution`.")
     if not used:
@@ -155,14 +157,25 @@ def find_study_area(source: Boundary | Footprints, folder: Path, workers: Worker
             "No cell has data in every raster layer, so the layers do not overlap. Run `prospect check` to "
             "see each one's coverage, then remove the stray layer or set [grid] `area`."
         )
-    cells, square_metres = np.sum(sizes, axis=0)
-    return StudyArea(grid, Tiles(folder, used, blank=False), int(cells), float(square_metres))
+    cells, square_metres, corners = zip(*filter(None, parts), strict=True)
+    (top, left), (bottom, right) = (
+        np.min(corners, axis=(0, 1)).tolist(),
+        np.max(corners, axis=(0, 1)).tolist(),
+    )
+    extent = Window(top, left, bottom - top + 1, right - left + 1)
+    return StudyArea(grid, Tiles(folder, used, blank=False), sum(cells), sum(square_metres), extent)
 
 
-def _keep_tile(job: tuple[Boundary | Footprints, Tiles], tile: Window) -> tuple[int, float]:
+def _keep_tile(
+    job: tuple[Boundary | Footprints, Tiles], tile: Window
+) -> tuple[int, float, np.ndarray] | None:
+    """The cells and square metres of the area in a tile, and the corner cells of the box around them."""
     source, target = job
     inside = source.read(tile)
     per_row = np.count_nonzero(inside, axis=1)
-    if per_row.any():
-        target.save(tile, inside)
-    return int(per_row.sum()), float(per_row @ row_areas(source.grid, tile))
+    if not per_row.any():
+        return None
+    target.save(tile, inside)
+    rows, cols = tile.row + np.flatnonzero(per_row), tile.col + np.flatnonzero(inside.any(axis=0))
+    corners = np.array([[rows[0], cols[0]], [rows[-1], cols[-1]]])
+    return int(per_row.sum()), float(per_row @ row_areas(source.grid, tile)), corners

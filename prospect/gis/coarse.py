@@ -18,9 +18,11 @@ class Coarse:
     corner: tuple[int, int] = (0, 0)
 
     def read(self, window: Window, out: np.ndarray | None = None) -> np.ndarray:
-        out = np.empty((len(self.values), *window.shape), np.float32) if out is None else out
+        """A single band may come without the first axis, in `values` and `out` alike."""
+        out = np.empty((*self.values.shape[:-2], *window.shape), np.float32) if out is None else out
+        values, target = (each if each.ndim == 3 else each[None] for each in (self.values, out))
         row, col = window.row - self.corner[0] * self.factor, window.col - self.corner[1] * self.factor
-        _enlarge(self.values, self.factor, row, col, out)
+        _enlarge(values, self.factor, row, col, target)
         return out
 
     def at(self, rows: np.ndarray, cols: np.ndarray) -> np.ndarray:

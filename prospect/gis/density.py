@@ -21,9 +21,8 @@ def density_of(
     frame = Window(*(cells // factor for cells in window.snapped(factor))).padded(blur_reach(max(sigma)) + 2)
     totals = np.zeros(frame.shape)
     _spread(segments, amounts, factor, frame.row, frame.col, totals)
-    # A cell's true area changes with latitude, and hardly along a row.
-    rows = np.clip((frame.row + np.arange(frame.height) + 0.5) * factor, 0, grid.height - 1)
-    square_km = np.multiply(*grid.cell_sides(rows, np.full_like(rows, grid.width / 2))) * factor**2 / 1e6
+    rows = np.clip((frame.row + np.arange(frame.height) + 0.5) * factor - 0.5, 0, grid.height - 1)
+    square_km = np.maximum(grid.row_areas(rows) * factor**2 / 1e6, 1e-12)
     smooth = blur(totals / square_km[:, None], sigma)
     return Coarse(smooth[None], factor, (frame.row, frame.col)).read(window)[0]
 

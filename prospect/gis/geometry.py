@@ -7,11 +7,10 @@ import numpy as np
 import shapely
 from pyproj import CRS
 
-from prospect.gis.grid import Bounds, Grid, near_longitude, reproject
+from prospect.gis.grid import EDGE_METRES, Bounds, Grid, near_longitude, reproject
 
 LON_LAT = CRS("OGC:CRS84")
 NEARBY = 15  # degrees around the grid within which its projection is trusted
-_EDGE_METRES = 2000  # an edge this long bends by centimetres between projections
 _MOST_PIECES = 20_000
 
 
@@ -77,7 +76,7 @@ def _received(geometries: np.ndarray, crs: CRS, grid: Grid) -> np.ndarray:
 
 def _densified(geometries: np.ndarray, crs: CRS) -> np.ndarray:
     metres_per_unit = crs.axis_info[0].unit_conversion_factor * (6.371e6 if crs.is_geographic else 1)
-    lengths, step = shapely.length(geometries), _EDGE_METRES / metres_per_unit
+    lengths, step = shapely.length(geometries), EDGE_METRES / metres_per_unit
     long = lengths > step
     dense = geometries.copy()
     dense[long] = shapely.segmentize(geometries[long], np.maximum(step, lengths[long] / _MOST_PIECES))

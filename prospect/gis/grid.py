@@ -6,7 +6,7 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 import shapely
@@ -22,6 +22,8 @@ from prospect.errors import InputError
 TILE = 1024  # evidence is computed and kept in tiles of this side
 STEP = 16  # coordinates are transformed exactly every STEP cells and interpolated between
 TRUE_SCALE = 0.01  # a projection within 1% of true scale is measured in its own coordinates
+EDGE_METRES = 2000  # an edge this long bends by centimetres between projections
+_EARTH = Geod(ellps="WGS84")
 
 Bounds = tuple[float, float, float, float]
 Coordinates = tuple[np.ndarray, np.ndarray]
@@ -165,20 +167,23 @@ class Grid:
     def _local_projection(self) -> CRS | None:
         """A projection centred on the grid, where the grid's own is in degrees or far from true scale."""
         earth = self.crs.geodetic_crs
-        if earth is None or (self.crs.is_projected and self._scale_error(earth) < TRUE_SCALE):
+        if earth is None or (self.crs.is_projected and self._scale_error() < TRUE_SCALE):
             return None
         longitude, latitude = map(float, reproject(*self.centre, self.crs, earth))
         conversion = AzimuthalEquidistantConversion(latitude, float(near_longitude(np.array(longitude), 0)))
         return ProjectedCRS(conversion, geodetic_crs=earth.to_2d())
 
-    def _scale_error(self, earth: CRS) -> float:
+    def _degrees(self, x: np.ndarray, y: np.ndarray) -> Coordinates:
+        earth = cast(CRS, self.crs.geodetic_crs)
+        unit = math.degrees(earth.axis_info[0].unit_conversion_factor)
+        longitude, latitude = reproject(x, y, self.crs, earth)
+        return unit * longitude, unit * latitude
+
+    def _scale_error(self) -> float:
         x, y = (np.tile(values[::16], 2) for values in self.outline())
         step = 100 / self._metres_per_unit
         east = np.repeat([step, 0], len(x) // 2)
-        start, end = reproject(x, y, self.crs, earth), reproject(x + east, y + step - east, self.crs, earth)
-        degrees = math.degrees(earth.axis_info[0].unit_conversion_factor)
-        lon, lat, end_lon, end_lat = (degrees * angle for angle in (*start, *end))
-        metres = Geod(ellps="WGS84").inv(lon, lat, end_lon, end_lat)[2]
+        metres = _EARTH.inv(*self._degrees(x, y), *self._degrees(x + east, y + step - east))[2]
         return float(np.abs(metres / 100 - 1).max())
 
     @cached_property
@@ -195,26 +200,51 @@ class Grid:
             return self.receive(x, y, self._local_projection)
         return np.asarray(x, float) / self._metres_per_unit, np.asarray(y, float) / self._metres_per_unit
 
+    def bendable(self, geometries: ArrayLike) -> np.ndarray:
+        """With vertices added along long edges, if these are curves in the plane."""
+        if self._local_projection is None:
+            return np.asarray(geometries)
+        step = EDGE_METRES / self.cell_metres * math.sqrt(abs(self.transform.determinant))
+        return shapely.segmentize(np.asarray(geometries), step)
+
     def flatten(self, geometries: ArrayLike) -> np.ndarray:
         """Geometries moved from the grid's CRS to its plane, ready to be measured in metres."""
-        return shapely.transform(np.asarray(geometries), self.to_plane, interleaved=False)
+        return shapely.transform(self.bendable(geometries), self.to_plane, interleaved=False)
 
     def plane_centres(self, rows: np.ndarray, cols: np.ndarray) -> np.ndarray:
         """(n, 2) plane coordinates of whole cells."""
         return np.column_stack(self.to_plane(*self.xy(rows + 0.5, cols + 0.5)))
 
+    def _across_cells(self, rows: ArrayLike, cols: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
+        """The steps down and across the cells at these positions, as east + 1j × north in metres.
+
+        They are measured on the ellipsoid where need be, since the plane stretches far from its centre.
+        """
+        rows, cols = np.broadcast_arrays(np.asarray(rows, float) + 0.5, np.asarray(cols, float) + 0.5)
+        t = self.transform
+        if self._local_projection is None:
+            unit = np.full(rows.shape, self._metres_per_unit)
+            return unit * complex(t.b, t.e), unit * complex(t.a, t.d)
+        centres, steps = self._degrees(*self.xy(rows, cols)), []
+        for ends in (self.xy(rows + 0.01, cols), self.xy(rows, cols + 0.01)):
+            bearing, _, metres = _EARTH.inv(*centres, *self._degrees(*ends))
+            steps.append(100j * np.asarray(metres) * np.exp(-1j * np.radians(bearing)))
+        return steps[0], steps[1]
+
     def cell_sides(self, rows: ArrayLike, cols: ArrayLike) -> Coordinates:
         """Height and width in metres of the cells at these positions."""
-        rows, cols = np.asarray(rows, float), np.asarray(cols, float)
-        here = np.array(self.to_plane(*self.xy(rows, cols)))
-        below = np.array(self.to_plane(*self.xy(rows + 1, cols)))
-        beside = np.array(self.to_plane(*self.xy(rows, cols + 1)))
-        return np.hypot(*(below - here)), np.hypot(*(beside - here))
+        down, across = self._across_cells(rows, cols)
+        return np.abs(down), np.abs(across)
+
+    def row_areas(self, rows: np.ndarray) -> np.ndarray:
+        """Square metres of a cell in each row. True area changes with latitude, and hardly along a row."""
+        down, across = self._across_cells(rows, (self.width - 1) / 2)
+        return np.nan_to_num(np.abs((down.conjugate() * across).imag))  # a row may overhang a pole
 
     @cached_property
     def cell_size(self) -> tuple[float, float]:
         """Height and width in metres of the central cell."""
-        height, width = self.cell_sides(self.height / 2, self.width / 2)
+        height, width = self.cell_sides((self.height - 1) / 2, (self.width - 1) / 2)
         return float(height), float(width)
 
     @property

@@ -22,6 +22,12 @@ def single_parts(geometries: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
     return parts, owners
 
 
+def lines_of(parts: np.ndarray) -> np.ndarray:
+    """The lines among single parts, and the rings of the polygons."""
+    kind = shapely.get_dimensions(parts)
+    return np.concatenate([parts[kind == LINE], shapely.get_rings(parts[kind == POLYGON])])
+
+
 def edges_of(lines: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """(n, 4) straight pieces x0, y0, x1, y1 of single lines or rings, and the line that each came from."""
     vertices, line = shapely.get_coordinates(lines, return_index=True)

@@ -5,7 +5,7 @@ import os
 import threading
 import warnings
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -19,7 +19,7 @@ from rasterio.errors import NotGeoreferencedWarning, RasterioError
 
 from prospect.errors import InputError, without_credentials
 from prospect.gis.grid import Grid, Window, settle_crs
-from prospect.gis.paths import PATIENCE, is_local, without_query
+from prospect.gis.paths import PATIENCE, is_local, suffix, without_query
 
 UNDECLARED_FILLS = (-9999, -32767, -32768, -99999, -999999)
 HUGE = 1e30  # ±3.4e38 and its roundings, Surfer's 1.7e38, Geosoft's -1e32
@@ -173,6 +173,17 @@ def holds_raster(path: str) -> bool:
         return False
 
 
+def _files_behind(dataset: rasterio.DatasetReader, found: dict[str, None]) -> dict[str, None]:
+    """GDAL lists a VRT's sources, but not their own sources or headers."""
+    names = [name for name in dataset.files if name not in found]
+    found |= dict.fromkeys(names)
+    for name in names if dataset.driver == "VRT" else ():
+        if name != dataset.name and is_local(name) and suffix(name) not in (".tif", ".tiff"):
+            with suppress(RasterioError), rasterio.open(name) as source:
+                _files_behind(source, found)
+    return found
+
+
 def open_file(path: str, crs: str | None = None) -> RasterFile:
     """Read a raster's metadata. `crs` stands in when the file has none."""
     with warnings.catch_warnings(action="ignore", category=NotGeoreferencedWarning), _opened(path) as dataset:
@@ -197,4 +208,4 @@ def open_file(path: str, crs: str | None = None) -> RasterFile:
         )
         has_mask = dataset.mask_flag_enums[0] == [MaskFlags.per_dataset]
         grid = Grid(system, dataset.transform, *dataset.shape)
-        return RasterFile(path, grid, bands, has_mask, alpha, tuple(dataset.files))
+        return RasterFile(path, grid, bands, has_mask, alpha, tuple(_files_behind(dataset, {})))

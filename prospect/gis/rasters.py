@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -22,7 +22,7 @@ from prospect.gis.resample import AVERAGE, BILINEAR, NEAREST, fill_from
 _SOURCE_CELLS = 2**23  # the most held at once when a fine raster is averaged onto a coarse grid
 
 
-def _offset(inner: Grid, outer: Grid) -> Window | None:
+def place_on(inner: Grid, outer: Grid) -> Window | None:
     """Where `inner` lies on `outer`, if the two have the same cells."""
     rows, cols = np.array([0, 0, inner.height]), np.array([0, inner.width, 0])
     found = np.array(outer.rowcol(*inner.xy(rows, cols))) - [rows, cols]
@@ -94,7 +94,7 @@ class _Sheet:
         return request.empty(window) if values is None else values
 
     def onto(self, grid: Grid, window: Window, request: _Request) -> np.ndarray:
-        place = _offset(grid, self.grid)
+        place = place_on(grid, self.grid)
         if place and not self._wraps(grid):
             return self.read(Window(window.row + place.row, window.col + place.col, *window.shape), request)
         values = request.empty(window)
@@ -214,6 +214,30 @@ class Raster:
         return values
 
 
+@dataclass(frozen=True)
+class _Computed:
+    """Stands in for a raster file."""
+
+    compute: Callable[[Window], np.ndarray]
+
+    def read(self, window: Window, *_: object) -> np.ndarray:
+        return self.compute(window)
+
+
+def resampled(
+    compute: Callable[[Window], np.ndarray],
+    count: int,
+    source: Grid,
+    grid: Grid,
+    window: Window,
+    nearest: bool,
+) -> np.ndarray:
+    """`count` bands that are computed for windows of `source`, brought onto `grid` as a file's would be."""
+    sheet = _Sheet(source, [(source.whole, _Computed(compute))])  # type: ignore[list-item]
+    with reading():
+        return sheet.onto(grid, window, _Request(range(count), np.float32, nearest, False))
+
+
 def open_raster(paths: str | Sequence[str], crs: str | None = None) -> Raster:
     """Open a path, a glob or a list of them. Only metadata is read."""
     with reading():
@@ -227,7 +251,7 @@ def open_raster(paths: str | Sequence[str], crs: str | None = None) -> Raster:
                 "The tiles of a mosaic need the same bands; give other files their own layer."
             )
         for sheet in sheets:
-            if place := _offset(file.grid, sheet.grid):
+            if place := place_on(file.grid, sheet.grid):
                 sheet.placed.append((place, file))
                 break
         else:

@@ -5,8 +5,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from tokenize import TokenError
 
 import numpy as np
+from numba import njit
 
 from prospect.gis.grid import TILE, Window
 
@@ -20,6 +22,19 @@ def whole_or_nothing(path: Path) -> Iterator[Path]:
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
+
+
+def checksum(values: np.ndarray) -> str:
+    """Of a contiguous float32 array. It shows accidents, at the speed of memory."""
+    return f"{values.dtype} {values.shape} {_total(values.reshape(-1).view(np.uint32))}"
+
+
+@njit(cache=True, nogil=True)
+def _total(words: np.ndarray) -> np.uint64:
+    total = np.uint64(0)
+    for index in range(len(words)):
+        total += words[index]
+    return total
 
 
 @dataclass(frozen=True)
@@ -42,6 +57,12 @@ class Tiles:
     def load(self, tile: Window) -> np.ndarray:
         """Mapped, not read: only the cells that are used cost anything."""
         return np.asarray(np.load(self.path(tile), mmap_mode="c"))
+
+    def checksum(self, tile: Window) -> str | None:
+        try:
+            return checksum(self.load(tile))
+        except (OSError, EOFError, ValueError, SyntaxError, TokenError):  # NumPy parses the header as Python
+            return None
 
     def _blanks(self, *shape: int) -> np.ndarray:
         return np.full((self.bands, *shape), self.blank, bool if self.blank is False else np.float32)

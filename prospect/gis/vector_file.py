@@ -36,6 +36,8 @@ def companion_files(path: str) -> list[str]:
         return [path]
     if file.is_dir():
         return sorted(str(each) for each in file.rglob("*") if each.is_file() and each.suffix != ".lock")
+    if suffix(path) == ".vrt":  # its sources may be anything, so they are given a name with no fingerprint
+        return [path, f"{path} (its sources)"]
     names = {(file.stem + ending).casefold() for ending in _SIDECARS.get(suffix(path), ())}
     names.add(f"{file.name}-wal".casefold())
     beside = (each for each in file.parent.iterdir() if each.name.casefold() in names)

@@ -3,7 +3,6 @@
 import io
 import json
 import zipfile
-import zlib
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -65,9 +64,10 @@ def load_model(path: str | Path) -> Model:
             return _read(archive, path)
     except InputError:
         raise
-    except (zipfile.BadZipFile, zlib.error, EOFError, KeyError, OSError, RuntimeError, ValueError) as error:
+    except Exception as error:  # zip, zlib, JSON and NumPy's header parser each have many ways to object
+        cause = str(error).partition("\n")[0] or "it ends early"
         raise InputError(
-            f"{path} is damaged or is not a Prospect model ({str(error).splitlines()[0]}). "
+            f"{path} is damaged or is not a Prospect model ({cause}). "
             "Copy it again, or make it anew with `prospect run`."
         ) from None
 
@@ -78,7 +78,7 @@ def _read(archive: zipfile.ZipFile, path: str | Path) -> Model:
     described = json.loads(archive.read("model.json"))
     if not isinstance(described, dict) or described.get("format") != _NAME:
         raise ValueError("its model.json is another program's")
-    if described["version"] != FORMAT:
+    if described["version"] > FORMAT:
         raise InputError(
             f"{path} is in model format {described['version']}, from a newer Prospect; this one "
             f"({prospect.__version__}) reads format {FORMAT}. Upgrade Prospect."
@@ -133,6 +133,7 @@ def _fits_together(model: Model) -> bool:
         and scaling.neutral.shape == (width,) == scaling.knots.shape[:1]
         and model.score.centres.shape[1] == model.members.centres.shape[1] == width
         and len(model.score.bias) == 1
+        and all(layer.radius is None or 0 < layer.radius < 1e7 for layer in model.layers.values())
         and 0 < model.cell_metres < 1e7
         and 0 <= model.reach < 1e8
     )

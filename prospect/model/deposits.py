@@ -58,11 +58,14 @@ class DepositFile:
         several = shapely.get_type_id(shapes) == shapely.GeometryType.MULTIPOINT
         points, source = shapely.get_parts(shapes[several], return_index=True)
         index = np.r_[np.flatnonzero(~several), np.flatnonzero(several)[source]]
-        self.shapes = np.concatenate([shapes[~several], points])
-        self.numbers, self.sizes = frame.index.to_numpy()[index], sizes[index]
+        shapes, shares = np.concatenate([shapes[~several], points]), sizes / np.bincount(index)
+        # The first of those that share a cell stands for them all: the largest, whatever the rows' order.
+        order = np.argsort(-shapely.area(shapes), kind="stable")
+        self.shapes, self.sizes = shapes[order], shares[index[order]]
+        self.numbers, self.is_weighted = frame.index.to_numpy()[index[order]], bool(spec.weight)
 
     def place(self, *tests: tuple[CellTest, str]) -> Deposits:
-        """The deposits with a cell that passes every test. Each test comes with its reason for dropping one."""
+        """The deposits with a cell that passes every test. A test comes with its reason for dropping one."""
         rows, cols, owners = self._cells()
         on_grid = (rows >= 0) & (rows < self.grid.height) & (cols >= 0) & (cols < self.grid.width)
         reasons = np.full(len(self.shapes), "outside the study area", object)
@@ -86,9 +89,7 @@ class DepositFile:
         position = np.full(len(self.shapes), -1)
         position[kept] = np.arange(len(kept))
         order = np.argsort(position[owners], kind="stable")[np.count_nonzero(position[owners] < 0) :]
-        weights = _weights(
-            np.bincount(group, np.nan_to_num(self.sizes[placed])) if np.ptp(self.sizes) else kept * 0 + 1
-        )
+        weights = _weights(np.bincount(group, np.nan_to_num(self.sizes[placed])) * self.is_weighted)
         cells = rows[order], cols[order], position[owners[order]]
         return Deposits(
             self.shapes[kept], self.numbers[kept], weights, *cells, sorted(dropped, key=lambda d: d["row"])
@@ -106,7 +107,8 @@ class DepositFile:
         for index in np.flatnonzero(large & (shapely.get_dimensions(self.shapes) == POLYGON)):
             cells.append(self._spread_over(self.shapes[index]))
             owners.append(np.full(cells[-1].shape[1], index))
-        return *np.hstack(cells), np.concatenate(owners)  # type: ignore[return-value]
+        rows, cols = np.hstack(cells)
+        return rows, cols, np.concatenate(owners)
 
     def _spread_over(self, outline: shapely.Geometry) -> np.ndarray:
         west, south, east, north = outline.bounds
@@ -129,13 +131,14 @@ class DepositFile:
             )
             lost = "".join(f"; {number} {cause}" for cause, number in zip(causes, counts, strict=True))
             raise InputError(
-                f"{self.path} gives only {count} usable deposit(s){lost}. At least {LEAST_DEPOSITS} are needed. "
-                "Add occurrences, loosen `where`, or widen the study area."
+                f"{self.path} gives only {count} usable deposit(s){lost}. "
+                f"At least {LEAST_DEPOSITS} are needed. Add occurrences, loosen `where`, "
+                "or widen the study area."
             )
 
 
 def _weights(sizes: np.ndarray) -> np.ndarray:
-    """1 for the median or an unknown size, and 0.5 more for each tenfold step, so that no giant rules the map."""
+    """1 for the median or an unknown size, and 0.5 more for each tenfold step, so that no giant rules."""
     known = sizes > 0
     typical = np.median(sizes[known]) if known.any() else 1
     return np.clip(1 + np.log10(np.where(known, sizes, typical) / typical) / 2, 0.25, 3)

@@ -27,7 +27,7 @@ def require_same_layers(model: Model, kinds: Mapping[str, str], source: str) -> 
 
 
 def differences(model: Model, layers: Sequence[Stored], area: StudyArea, source: str) -> list[str]:
-    """Notes on how this ground differs from the training ground. Evidence that cannot be the same is refused."""
+    """Notes on how this ground differs from that in training. Evidence of another kind is refused."""
     cells, notes = area.sample(20_000, np.random.default_rng(0)), []
     if not 0.5 <= area.grid.cell_metres / model.cell_metres <= 2:
         notes.append(

@@ -38,7 +38,7 @@ def _folder_names(recipes: Sequence[Path]) -> list[str]:
     """A recipe's file name, or its folder's if that is just recipe.toml. Namesakes add the folders above."""
     paths = [recipe.resolve() for recipe in recipes]
     parts = [[*path.parent.parts[1:], path.stem][: -1 if path.stem == "recipe" else None] for path in paths]
-    names = []
+    names: list[str] = []
     for own in parts:
         rivals = ["\n".join(["", *other]).casefold() for other in parts if other != own]
         depth = 1

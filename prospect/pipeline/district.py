@@ -2,7 +2,8 @@
 
 import json
 import platform
-from collections.abc import Iterator, Mapping
+import shutil
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from importlib.metadata import version
@@ -16,10 +17,12 @@ import prospect
 from prospect.errors import InputError, without_credentials
 from prospect.evidence.gridding import choose_grid
 from prospect.evidence.kinds import open_layer
+from prospect.evidence.layer import Layer
 from prospect.evidence.store import Stored, cache_key, fingerprints, store
 from prospect.evidence.study_area import Boundary, Footprints, StudyArea, find_study_area
 from prospect.gis.grid import TILE, Window, crs_label
 from prospect.products.folder import OutputFolder, output_folder
+from prospect.recipe.reading import recipe_file
 from prospect.recipe.schema import Recipe
 from prospect.workers import Progress, Workers, start_workers
 
@@ -33,18 +36,17 @@ class District:
     def __init__(
         self, path: str | Path, recipe: Recipe, radii: Mapping[str, float | None] | None = None
     ) -> None:
-        self.path, self.recipe, self.title = Path(path), recipe, recipe.title or ""
+        self.path, self.recipe, self.title = recipe_file(path), recipe, recipe.title or ""
+        self.text = self.path.read_text(encoding="utf-8-sig")
         self.grid = grid = choose_grid(recipe.grid, recipe.layers)
         self.boundary = Boundary(recipe.grid.area, recipe.grid, grid) if recipe.grid.area else None
         workings = recipe.deposits.workings if recipe.deposits else None
-        self.layers = {
-            name: open_layer(name, spec, grid, workings, (radii or {}).get(name))
-            for name, spec in recipe.layers.items()
-        }
-        self.files = [
-            str(self.path.absolute()),
-            *(file for layer in self.layers.values() for file in layer.files),
-        ]
+        self.layers: dict[str, Layer] = {}
+        self.stamps: dict[str, object] = {}
+        for name, spec in recipe.layers.items():
+            self.layers[name] = open_layer(name, spec, grid, workings, (radii or {}).get(name))
+            self.stamps = {file: _stamp(file) for file in self.layers[name].files} | self.stamps
+        self.files = [str(self.path), *(file for layer in self.layers.values() for file in layer.files)]
         self.files += [*(self.boundary.files if self.boundary else []), *filter(None, [recipe.grid.like])]
 
     def chunk_side(self, chunk: int | None) -> int:
@@ -58,6 +60,14 @@ class District:
                 f"chunk is {chunk}, which cuts the grid into over {_MOST_CHUNKS:,} pieces. Raise it."
             )
         return side
+
+
+def _stamp(file: str) -> tuple[int, int] | None:
+    try:
+        status = Path(file).stat()
+    except OSError:  # remote, or gone
+        return None
+    return status.st_size, status.st_mtime_ns
 
 
 @dataclass
@@ -74,10 +84,22 @@ class Job:
         keyed = {
             cache_key(layer, specs[name], self.digests): layer for name, layer in self.district.layers.items()
         }
-        return store(keyed, tiles, self.folder.work, self.workers)
+        try:
+            return store(keyed, tiles, self.folder.work, self.workers)
+        finally:
+            self._require_unchanged(keyed)
 
-    def evidence(self, reach: Any) -> tuple[list[Stored], StudyArea]:
-        """The layers and the study area. With an `area`, only tiles within `reach(area)` metres are computed."""
+    def _require_unchanged(self, keyed: dict[str, Layer]) -> None:
+        """Tiles of a file that was saved meanwhile may be part old and part new."""
+        edited = {file for file, stamp in self.district.stamps.items() if _stamp(file) != stamp}
+        for key, layer in keyed.items():
+            if edited.intersection(layer.files):
+                shutil.rmtree(self.folder.work / key, ignore_errors=True)
+        if edited:
+            raise InputError(f"{min(edited)} changed while it was being read. Run again once it is saved.")
+
+    def evidence(self, reach: Callable[[StudyArea], float]) -> tuple[list[Stored], StudyArea]:
+        """The layers and the study area. With an `area`, only tiles within its `reach` are computed."""
         district, mask = self.district, self.folder.scratch / "area"
         if district.boundary:
             area = find_study_area(district.boundary, mask, self.workers)
@@ -91,7 +113,7 @@ class Job:
         libraries = "numpy", "numba", "dask", "rasterio", "shapely", "pyproj", "scikit-learn"
         versions = {"prospect": prospect.__version__, "python": platform.python_version()}
         versions |= {"gdal": rasterio.__gdal_version__} | {name: version(name) for name in libraries}
-        return {
+        metrics = {
             "title": district.title,
             "grid": {
                 "crs": crs_label(grid.crs),
@@ -104,28 +126,30 @@ class Job:
                 layer.name: layer.facts | {"features": [feature.name for feature in layer.features]}
                 for layer in layers
             },
-            "notes": [
-                self._shareable(note) for note in [*(n for layer in layers for n in layer.notes), *notes]
-            ],
+            "notes": [*(note for layer in layers for note in layer.notes), *notes],
             "provenance": {
                 "seed": district.recipe.seed,
-                "recipe": without_credentials(
-                    district.path.read_text(encoding="utf-8-sig", errors="replace")
-                ),
-                "inputs": {self._shareable(path): digest for path, digest in self.digests.items()},
+                "recipe": district.text,
+                "inputs": self.digests,
                 "versions": versions,
             },
         }
+        return self._shareable(metrics)
 
-    def _shareable(self, text: str) -> str:
-        """Reports get passed around, so paths are told from the recipe's folder and URLs lose their secrets."""
-        home = str(self.district.path.absolute().parent / "x")[:-1]
-        return without_credentials(text.replace(home, "") if len(home) > 3 else text)
+    def _shareable(self, value: Any) -> Any:
+        """Reports get passed around, so paths start at the recipe's folder and URLs lose their secrets."""
+        if isinstance(value, dict):
+            return {self._shareable(key): self._shareable(item) for key, item in value.items()}
+        if isinstance(value, list | tuple):
+            return [self._shareable(item) for item in value]
+        if not isinstance(value, str):
+            return value
+        home = str(self.district.path.parent / "x")[:-1]
+        return without_credentials(value.replace(home, "") if len(home) > 3 else value)
 
 
 def write_metrics(metrics: dict[str, Any], path: Path) -> None:
-    text = json.dumps(metrics, indent=1, ensure_ascii=False, allow_nan=False)
-    path.write_text(without_credentials(text), encoding="utf-8")
+    path.write_text(json.dumps(metrics, indent=1, ensure_ascii=False, allow_nan=False), encoding="utf-8")
 
 
 @contextmanager

@@ -69,7 +69,7 @@ def run(
 
             metrics["validation"] = validate(data.table, spec.model, spec.seed, job.workers)
             metrics["response"] = response_curves(model, data, layers, spec.seed)
-            targets = _targets(job, model, data.stack, scored, data.deposits.shapes)
+            targets = _targets(job, model, data.stack, scored, known.shapes)
             _present(job, metrics, maps, layers, targets, data.deposits)
     metrics["notes"] += job.folder.notes
     return Result(job.folder.path, metrics, tuple(each.name for each in maps), targets)
@@ -85,7 +85,7 @@ def predict(
     scheduler: str | None = None,
     progress: Progress | None = None,
 ) -> Result:
-    """Map the recipe's ground with a saved model. Ranks are shares of this ground, not of the training area."""
+    """Map the recipe's ground with a saved model. Ranks are shares of this ground, not the training area."""
     trained, spec = load_model(model), read_recipe(recipe)
     require_same_layers(trained, {name: layer.kind for name, layer in spec.layers.items()}, str(recipe))
     district = District(recipe, spec, {name: layer.radius for name, layer in trained.layers.items()})
@@ -101,7 +101,7 @@ def predict(
         write_maps(maps, job.folder.draft, job.workers)
         metrics = job.metrics(layers, notes) | _summary(trained, scored)
         deposits = known.place((area.holds, "outside the study area")) if known else None
-        targets = _targets(job, trained, stack, scored, deposits.shapes if deposits else None)
+        targets = _targets(job, trained, stack, scored, known.shapes if known else None)
         _present(job, metrics, maps, layers, targets, deposits)
     metrics["notes"] += job.folder.notes
     return Result(job.folder.path, metrics, tuple(each.name for each in maps), targets)

@@ -2,6 +2,7 @@
 
 import errno
 import shutil
+import uuid
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
@@ -21,6 +22,7 @@ _NEARLY_FULL = 2**16  # bytes
 class OutputFolder:
     path: Path
     notes: list[str] = field(default_factory=list)  # what publishing set aside; complete after the block
+    run: str = field(default_factory=lambda: uuid.uuid4().hex[:8])
 
     @property
     def work(self) -> Path:
@@ -29,8 +31,8 @@ class OutputFolder:
 
     @property
     def scratch(self) -> Path:
-        """Emptied before and after the run."""
-        return self.path / PRIVATE / "scratch"
+        """This run's own, so that a cluster still busy with a killed run cannot write into it."""
+        return self.path / PRIVATE / "scratch" / self.run
 
     @property
     def draft(self) -> Path:
@@ -95,15 +97,16 @@ def _locked(path: Path) -> Iterator[None]:
 
 
 def _start(folder: OutputFolder) -> None:
-    for each in (folder.scratch, folder.draft, folder.path / RETIRED):
+    shutil.rmtree(folder.scratch.parent, ignore_errors=True)
+    for each in (folder.draft, folder.path / RETIRED):
         if each.exists():
             shutil.rmtree(each)
     for each in (folder.scratch, folder.draft, folder.work):
-        each.mkdir(exist_ok=True)
+        each.mkdir(parents=True, exist_ok=True)
 
 
 def _tidy(folder: OutputFolder) -> None:
-    shutil.rmtree(folder.scratch, ignore_errors=True)
+    shutil.rmtree(folder.scratch.parent, ignore_errors=True)
     with suppress(OSError):
         recover(folder.path)  # if this fails, the next run needs the two folders below to try again
         for each in (folder.draft, folder.path / RETIRED):

@@ -16,7 +16,7 @@ from prospect.products.palette import PRIORITY_COLOURS, SUPPORT_COLOURS, unit_co
 from prospect.products.scoring import Scored
 from prospect.workers import Workers
 
-PRIORITY_CUTS = np.float32([0.8, 0.9, 0.95, 0.99])
+PRIORITY_CUTS = np.array([0.8, 0.9, 0.95, 0.99], np.float32)
 PRIORITIES = (
     "Background (lowest 80%)",
     "Low (top 20%)",

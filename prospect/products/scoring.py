@@ -104,7 +104,7 @@ def _score_chunk(job: _Job, chunk: Window) -> tuple[float, float] | None:
 
 
 def _beyond_training(job: _Job, chunk: Window) -> np.ndarray:
-    """Ranking hides how far past its training range a value lies, so that is judged on the values themselves."""
+    """Ranking hides how far past its training range a value lies, so the values themselves are judged."""
     beyond = np.zeros(chunk.shape, bool)
     for layer in job.layers:
         known = job.model.layers[layer.name].features

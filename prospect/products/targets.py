@@ -59,7 +59,8 @@ def _cut(scored: Scored) -> float:
 
 def _labels(scored: Scored, cut: float, tile: Window) -> tuple[np.ndarray, np.ndarray, int]:
     rank = scored.rank(tile)
-    return rank, *ndimage.label(rank >= cut)
+    labels, count = ndimage.label(rank >= cut)
+    return rank, labels, count
 
 
 def _patches(setting: tuple[Scored, float], tile: Window) -> tuple[pd.DataFrame, list[np.ndarray]]:
@@ -158,7 +159,7 @@ def _table(
 
 
 def write_targets(targets: GeoDataFrame, folder: Path) -> None:
-    """Layer names, the only text here, begin with a letter, digit or underscore, so none reads as a formula."""
+    """The only text is layer names, which begin with a letter, digit or underscore: never a formula."""
     targets.to_file(
         folder / "targets.gpkg", layer="targets", geometry_type="Polygon", dataset_options={"VERSION": "1.2"}
     )

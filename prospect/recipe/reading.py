@@ -29,11 +29,14 @@ _STRINGS = re.compile(
 _BACKSLASH = re.compile(r'(\\[\\"]|\\u[0-9a-fA-F]{4}|\\U000[0-9a-fA-F]{5})|\\')
 
 
+def recipe_file(path: str | Path) -> Path:
+    file = Path(path).absolute()
+    return file / "recipe.toml" if file.is_dir() else file
+
+
 def read_recipe(path: str | Path) -> Recipe:
     """The recipe in a TOML file, or in a folder's recipe.toml, with its paths made absolute."""
-    file = Path(path).absolute()
-    if file.is_dir():
-        file /= "recipe.toml"
+    file = recipe_file(path)
     if not file.exists():
         raise InputError(
             f"{file} does not exist. `prospect init FOLDER` drafts a recipe from a folder's files."

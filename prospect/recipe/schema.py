@@ -128,3 +128,15 @@ class Recipe(Section):
     labels: LabelsSpec | None = None
     layers: dict[LayerName, LayerSpec] = Field(min_length=1, max_length=MAX_LAYERS)
     model: ModelSpec = Field(default_factory=ModelSpec)
+
+    @model_validator(mode="after")
+    def _workings_apply(self) -> Self:
+        if (
+            self.deposits
+            and self.deposits.workings
+            and all(x.kind != "imagery" for x in self.layers.values())
+        ):
+            raise ValueError(
+                '`workings` masks only layers with kind = "imagery", and there is none. Remove it'
+            )
+        return self

@@ -15,32 +15,9 @@ from prospect.evidence.imagery.scene import Scene
 from prospect.gis.grid import TILE, Grid, Window
 from prospect.gis.polygons import Polygons
 from prospect.gis.raster_file import reading
-from prospect.gis.rasters import _offset, _Request, _Sheet
+from prospect.gis.rasters import place_on, resampled
 
 Derive = Callable[[np.ndarray], np.ndarray]  # from bands to features
-
-
-@dataclass(frozen=True)
-class _Computed:
-    """Stands in for a raster file."""
-
-    compute: Callable[[Window], np.ndarray]
-
-    def read(self, window: Window, *_: object) -> np.ndarray:
-        return self.compute(window)
-
-
-def _resampled(
-    compute: Callable[[Window], np.ndarray],
-    count: int,
-    source: Grid,
-    grid: Grid,
-    window: Window,
-    nearest: bool,
-) -> np.ndarray:
-    sheet = _Sheet(source, [(source.whole, _Computed(compute))])  # type: ignore[list-item]
-    with reading():
-        return sheet.onto(grid, window, _Request(range(count), np.float32, nearest, False))
 
 
 def window_of(grid: Grid, on: Grid) -> Window | None:
@@ -93,13 +70,13 @@ class Ground:
         def clear(part: Window) -> np.ndarray:
             return self._derived(np.asarray, part)[0]
 
-        return _resampled(clear, len(self.roles), self.scene.grid, grid, window, nearest=True)
+        return resampled(clear, len(self.roles), self.scene.grid, grid, window, nearest=True)
 
     def onto(
         self, grid: Grid, window: Window, derive: Derive, count: int, reasons: Sequence[int]
     ) -> tuple[np.ndarray, np.ndarray]:
         """`count` features and the mask codes on any grid. `reasons` lists the codes that can occur."""
-        if place := _offset(grid, self.scene.grid):
+        if place := place_on(grid, self.scene.grid):
             shifted = Window(window.row + place.row, window.col + place.col, *window.shape)
             if shifted.overlap(self.scene.grid.whole):
                 return self._derived(derive, shifted)
@@ -113,7 +90,7 @@ class Ground:
             np.copyto(shares, np.nan, where=codes == OUTSIDE)
             return np.concatenate([values, shares])
 
-        both = _resampled(with_shares, count + len(reasons), self.scene.grid, grid, window, nearest=False)
+        both = resampled(with_shares, count + len(reasons), self.scene.grid, grid, window, nearest=False)
         values, shares = both[:count], both[count:]
         # A cell takes the commonest reason under it.
         codes, most = np.full(window.shape, OUTSIDE, np.uint8), np.zeros(window.shape, np.float32)

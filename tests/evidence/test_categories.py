@@ -1,0 +1,52 @@
+import numpy as np
+import pytest
+import shapely
+
+from prospect.errors import InputError
+from prospect.evidence.categories import open_categories
+from prospect.recipe.schema import CategoriesSpec
+from prospect.workers import Workers
+from tests.gis.making import GRID, write_raster, write_vector
+
+
+def box(top, left, bottom, right):
+    return shapely.box(*GRID.xy(bottom, left), *GRID.xy(top, right))
+
+
+def units(path, grid=GRID, **keys):
+    layer = open_categories("geology", CategoriesSpec(kind="categories", path=path, **keys), grid)
+    layer.prepare(Workers())
+    names = np.array([*layer.features[0].classes, "gap"])
+    return names[np.nan_to_num(layer.read(grid.whole)[0], nan=-1).astype(int)]
+
+
+def test_what_a_geological_map_leaves_out_is_a_gap(tmp_path):
+    shapes = [box(5, 5, 9, 9), box(0, 0, 40, 20), box(0, 20, 40, 40), box(20, 25, 22, 27)]
+    found = units(write_vector(tmp_path / "a.gpkg", shapes, unit=["plug", "A", "a", None]), field="unit")
+    assert found[[6, 30, 30, 21, 30], [6, 6, 30, 26, 45]].tolist() == ["plug", "A", "a", "gap", "gap"]
+
+
+@pytest.mark.parametrize("count", [1, 2])
+def test_ground_around_lone_intrusions_is_outside_them(tmp_path, count):
+    shapes, names = [box(5, 5, 9, 9), box(30, 30, 35, 35)][:count], ["granite", "diorite"][:count]
+    path = write_vector(tmp_path / "a.gpkg", shapes, unit=names)
+    assert units(path, field="unit")[[6, 20], [6, 20]].tolist() == ["granite", "(outside)"]
+    assert units(path)[[6, 20], [6, 20]].tolist() == ["(inside)", "(outside)"]
+
+
+def test_a_class_raster_on_another_grid_gains_no_classes(tmp_path):
+    codes = np.random.default_rng(0).choice([0, 10, 30, 20_000_001, 20_000_002], GRID.shape).astype("int32")
+    path = write_raster(tmp_path / "a.tif", codes, nodata=0)
+    expected = np.where(codes == 0, "gap", codes.astype(str))
+    assert (units(path) == expected).all()
+    assert (units(path, GRID.coarser(5)) == expected[2::5, 2::5]).all()
+
+
+def test_slips_are_refused(tmp_path):
+    cells = [box(row, col, row + 1, col + 1) for row in range(20) for col in range(20)]
+    with pytest.raises(InputError, match="looks like an ID"):
+        units(write_vector(tmp_path / "a.gpkg", cells, code=range(400)), field="code")
+    with pytest.raises(InputError, match='kind = "structures"'):
+        units(write_vector(tmp_path / "b.gpkg", shapely.boundary(cells)))
+    with pytest.raises(InputError, match="3 bands"):
+        units(write_raster(tmp_path / "c.tif", np.ones((3, *GRID.shape), "uint8")))
