@@ -85,9 +85,7 @@ def main():
         ratio = f"{full / forest:.2f} {verdict(full <= forest)}"
         print(f"| {recipe.parent.name} | {map_only:.1f} | {full:.1f} | {forest:.1f} | {ratio} |", flush=True)
     ours, bare = start_up(*PROSPECT, "--help"), start_up(sys.executable, "-c", "pass")
-    print(
-        f"--help: {ours:.3f} s, {ours / bare:.1f}x a bare Python start (at most 10x): {verdict(ours <= 10 * bare)}"
-    )
+    print(f"--help: {ours:.3f} s, {ours / bare:.1f}x bare Python (at most 10x): {verdict(ours <= 10 * bare)}")
 
 
 if __name__ == "__main__":

@@ -106,9 +106,7 @@ def show_check(checked: Checked) -> None:
         _say(f"Error: {problem}", error=True)
     if checked.problems:
         raise typer.Exit(BAD_INPUT)
-    _say(
-        f"No problems. A full run needs about {checked.seconds:,.0f} s and {checked.megabytes:,.0f} MB of disk."
-    )
+    _say(f"No problems. A run needs about {checked.seconds:,.0f} s and {checked.megabytes:,.0f} MB of disk.")
 
 
 def show_batch(outcomes: Sequence[Outcome]) -> None:

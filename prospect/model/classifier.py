@@ -13,7 +13,6 @@ from prospect.svm.training import Trainer
 from prospect.workers import Workers
 
 _SEARCH_ROWS = 1200
-_MOST_OF_A_CLASS = 2 / 3
 
 
 @dataclass(frozen=True)
@@ -54,17 +53,12 @@ def first_of_each(labels: np.ndarray, count: int) -> np.ndarray:
 
 
 def patch_folds(examples: Examples, count: int) -> list[np.ndarray]:
-    """Held-out masks that never split a patch.
-
-    A patch that is most of its class is never held out: the model without it would be a different one.
-    """
+    """Held-out masks that never split a patch. A class with one patch is never held out."""
     fold, totals = np.full(len(examples.labels), -1), np.zeros(count)
     for label in np.unique(examples.labels):
         patches, sizes = np.unique(examples.patches[examples.labels == label], return_counts=True)
         loads = np.zeros(count)
-        for index in np.argsort(-sizes, kind="stable"):
-            if sizes[index] > _MOST_OF_A_CLASS * sizes.sum():
-                continue
+        for index in np.argsort(-sizes, kind="stable") if len(patches) > 1 else []:
             fold[examples.patches == patches[index]] = lightest = np.lexsort((totals, loads))[0]
             loads[lightest] += sizes[index]
             totals[lightest] += sizes[index]
@@ -128,6 +122,8 @@ def assess(
         f"{figures['accuracy']:.1%} of {len(truth):,} cells in held-out patches were classed rightly; "
         f"a random forest got {theirs['accuracy']:.1%} on the same folds."
     ]
+    if figures["accuracy"] <= np.bincount(truth).max() / len(truth) and len(np.unique(truth)) > 1:
+        verdict.insert(0, "Away from the labels, this map is no better than guessing the commonest class.")
     if untested:
         verdict.append(f"Not tested, having only one patch each: {', '.join(untested)}.")
     report = {
@@ -152,6 +148,8 @@ def _figures(truth: np.ndarray, given: np.ndarray, classes: int) -> dict[str, An
 def _calibration(margins: np.ndarray, right: np.ndarray) -> tuple[float, float]:
     from sklearn.linear_model import LogisticRegression
 
-    # Two made-up cells on a class border, one right and one wrong, keep a perfect test from claiming certainty.
+    # One right and one wrong cell added on a class border keep a perfect test from claiming certainty.
     fit = LogisticRegression().fit(np.r_[margins, 0, 0][:, None], np.r_[right, True, False])
+    if fit.coef_[0, 0] < 0:  # the margin says nothing, so every cell gets the overall rate
+        return float(np.log((right.sum() + 1) / ((~right).sum() + 1))), 0.0
     return float(fit.intercept_[0]), float(fit.coef_[0, 0])

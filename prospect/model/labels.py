@@ -93,7 +93,7 @@ class LabelFile:
                 names.append(unit_name(codes[int(code)]))
                 if len(shapes) > MOST_PATCHES:
                     raise InputError(
-                        f"{raster.name} has more than {MOST_PATCHES:,} patches. Label only ground that is known."
+                        f"{raster.name} has more than {MOST_PATCHES:,} patches. Label only known ground."
                     )
         return np.array(shapes), np.array(names, object)
 

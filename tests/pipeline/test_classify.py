@@ -19,7 +19,7 @@ def ground(tmp_path_factory):
     """Stripes of three rocks with their own spectra, a hole in the image, and square labels."""
     district, rng = make_district(tmp_path_factory.mktemp("rocks"), (90, 120)), np.random.default_rng(0)
     truth = np.indices((90, 120))[1] // 20 % 3
-    bands = (np.eye(3)[truth].transpose(2, 0, 1) + rng.normal(0, 0.3, (3, 90, 120))).astype("float32")
+    bands = (np.eye(3)[truth].transpose(2, 0, 1) + rng.normal(0, 0.6, (3, 90, 120))).astype("float32")
     bands[:, 20:26, 50:56] = np.nan
     write_raster(district.folder / "bands.tif", bands, district.grid)
     rows, cols = (axis.ravel() for axis in np.meshgrid([5, 40, 70], np.arange(6) * 20 + 6))
@@ -57,7 +57,7 @@ def test_planted_classes_are_mapped_from_any_kind_of_label(ground, tmp_path, lab
     classes, confidence = read_map(tmp_path / "classes.tif"), read_map(tmp_path / "confidence.tif")
     mapped, right = ~np.isnan(classes), classes == truth
     assert (~mapped).sum() == 36 and not mapped[20:26, 50:56].any()
-    assert right[mapped].mean() > 0.95
+    assert right[mapped].mean() > 0.9
     assert confidence[right].mean() > confidence[mapped & ~right].mean()
     confusion = np.array(result.metrics["validation"]["confusion"])
     assert confusion.sum() == sum(result.metrics["training_cells"])
@@ -75,12 +75,12 @@ def test_class_names_travel_with_the_map_and_stay_text(ground, tmp_path):
     np.testing.assert_array_equal(*(read_map(tmp_path / out / "confidence.tif") for out in "ab"))
 
 
-def test_folds_never_split_a_patch_or_hold_out_most_of_a_class():
+def test_folds_never_split_a_patch_or_hold_out_a_whole_class():
     patches = np.repeat(np.arange(9), [5, 6, 7, 8, 9, 50, 3, 4, 20])
     labels = np.array([0, 0, 0, 0, 0, 1, 1, 1, 2])[patches]
     tests = patch_folds(Examples(np.zeros((len(labels), 1)), labels, patches, []), 5)
     assert all(not set(patches[test]) & set(patches[~test]) for test in tests)
-    assert set(patches[sum(tests) == 0]) == {5, 8}
+    assert set(patches[sum(tests) == 0]) == {8}
 
 
 def test_labels_without_a_field_are_refused(ground, tmp_path):
