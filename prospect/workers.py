@@ -17,6 +17,7 @@ Shared = TypeVar("Shared")
 Piece = TypeVar("Piece")
 Answer = TypeVar("Answer")
 Progress = Callable[[str, int, int], None]  # the stage, pieces done, pieces in all
+_CONNECT_SECONDS = 10
 
 
 def _silent(stage: str, done: int, total: int) -> None:
@@ -100,7 +101,11 @@ class Workers:
             )
 
         def installed() -> str | None:  # nested, so that it travels as code to a worker without Prospect
-            return importlib.util.find_spec("prospect") and importlib.import_module("prospect").__version__
+            return (
+                importlib.import_module("prospect").__version__
+                if importlib.util.find_spec("prospect")
+                else None
+            )
 
         if set(self.client.run(installed, on_error="ignore").values()) - {prospect.__version__}:
             raise InputError(
@@ -109,7 +114,11 @@ class Workers:
 
 
 def _swap(work: Callable[[Shared, Piece], Answer], piece: Piece, shared: Shared) -> Answer:
-    return work(shared, piece)
+    try:
+        return work(shared, piece)
+    except InputError as error:
+        error.__context__ = None  # GDAL's errors do not pickle, and Dask would then send a bare Exception
+        raise
 
 
 def _callers_client() -> Any:
@@ -128,14 +137,14 @@ def start_workers(count: int | None, scheduler: str | None, progress: Progress |
 
     if count is not None and count < 1:
         raise InputError(f"workers is {count}; it must be at least 1.")
-    make = partial(Workers, count or CPU_COUNT, progress=progress or _silent)
+    make = partial(Workers, count or CPU_COUNT, progress=_silent if progress is None else progress)
     if scheduler is None:
         yield make(_callers_client())
         return
     try:
         from distributed import Client
 
-        client = Client(scheduler, timeout=10)
+        client = Client(scheduler, timeout=_CONNECT_SECONDS)
     except ImportError:
         raise InputError(
             'A scheduler needs dask.distributed: install with pip install ".[cluster]".'

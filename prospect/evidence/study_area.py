@@ -74,7 +74,8 @@ class StudyArea:
         reach = math.ceil(metres / min(self.grid.cell_size))
         near = np.zeros((self.grid.height // TILE + 1, self.grid.width // TILE + 1), bool)
         for tile in self.mask.windows:
-            top, left, height, width = (cells // TILE for cells in tile.padded(reach).snapped(TILE))
+            around = (tile.overlap(self.extent) or tile).padded(reach)
+            top, left, height, width = (cells // TILE for cells in around.snapped(TILE))
             near[max(top, 0) : top + height, max(left, 0) : left + width] = True
         return [tile for tile in self.grid.tiles() if near[tile.row // TILE, tile.col // TILE]]
 

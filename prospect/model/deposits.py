@@ -113,7 +113,7 @@ class DepositFile:
     def _spread_over(self, outline: shapely.Geometry) -> np.ndarray:
         west, south, east, north = outline.bounds
         rows, cols = self.grid.rowcol([west, east], [north, south])
-        axes = (np.unique(np.floor(np.linspace(*ends, 40))) for ends in (rows, cols))
+        axes = (np.unique(np.floor(np.linspace(first, last, 40))) for first, last in (rows, cols))
         cells = np.array(np.meshgrid(*axes, indexing="ij")).reshape(2, -1)
         cells = cells[:, shapely.contains_xy(outline, *self.grid.xy(*(cells + 0.5)))].astype(int)
         count = min(cells.shape[1], _CELLS_OF_AN_OUTLINE - 1)

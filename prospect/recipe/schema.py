@@ -106,9 +106,9 @@ class ModelSpec(Section):
     """The SVM's kernel."""
     solver: Literal["smo", "qpso", "pso"] = "smo"
     """What solves the SVM's dual problem."""
-    particles: int | None = Field(None, ge=2, le=1000)
+    particles: int | None = Field(default=None, ge=2, le=1000)
     """The size of the swarm. Default: set by the method."""
-    iterations: int | None = Field(None, ge=1, le=1000)
+    iterations: int | None = Field(default=None, ge=1, le=1000)
     """The most moves that the swarm makes. Default: set by the method."""
     select_layers: bool = False
     """Let the search also choose which layers to use."""

@@ -60,6 +60,15 @@ def test_density_is_a_gaussian_sum(seed, window, radius):
     assert found == pytest.approx(expected, rel=0.04, abs=0.03 * one_line)
 
 
+@given(seeds, st.floats(0.01, 0.99))
+def test_density_ignores_extra_vertices_and_direction(seed, share):
+    cells = random_segments(np.random.default_rng(seed), 20, 30).round(seed % 3)  # some along cell edges
+    middle = cells[:, :2] + share * (cells[:, 2:] - cells[:, :2])
+    pieces = np.vstack([np.hstack([middle, cells[:, :2]]), np.hstack([middle, cells[:, 2:]])])
+    found = density_of(pieces, np.repeat([share, 1 - share], 20), 300, GRID, GRID.whole)
+    assert found == pytest.approx(density_of(cells, np.ones(20), 300, GRID, GRID.whole), abs=1e-5)
+
+
 @given(seeds, windows, st.integers(5, 40))
 def test_no_value_depends_on_the_window(seed, window, side):
     cells = random_segments(np.random.default_rng(seed), 40, 30)

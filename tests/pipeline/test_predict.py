@@ -1,0 +1,69 @@
+import numpy as np
+import pytest
+import shapely
+from scipy import stats
+
+import prospect
+from prospect.errors import InputError
+from tests.districts import make_district, read_map
+from tests.gis.making import write_raster, write_vector
+from tests.pipeline.running import ranks
+
+
+@pytest.fixture
+def other(tmp_path):
+    return make_district(tmp_path / "other", (90, 70), "EPSG:32719", (300_000, 8_000_000), seed=1)
+
+
+@pytest.fixture
+def predict(full, other):
+    def with_tables(**tables):
+        return prospect.predict(full.folder / "model.prospect", other.variant(**tables), other.folder / "out")
+
+    return with_tables
+
+
+def test_a_model_finds_the_truth_on_other_ground(other, predict):
+    result = predict(deposits=None, layers=dict(reversed(other.layers().items())))
+    assert stats.spearmanr(ranks(result).ravel(), other.truth.ravel())[0] > 0.6
+    assert set(result.targets.status) == {"unchecked"} and "validation" not in result.metrics
+
+
+def test_deposits_off_the_grid_still_count_as_the_nearest(other, predict):
+    beyond = shapely.Point(other.grid.xy(-3, 20))
+    write_vector(other.folder / "deposits.gpkg", [beyond], other.grid.crs)
+    targets = predict().targets
+    assert targets.deposit_distance_m.to_numpy() == pytest.approx(targets.distance(beyond).to_numpy(), abs=1)
+
+
+def test_unseen_units_and_wild_values_are_reported_and_marked(other, predict):
+    other.geology.replace("basalt", "komatiite").to_file(other.folder / "geology.gpkg")
+    other.magnetics[:9] = 90_000
+    write_raster(other.folder / "magnetics.tif", other.magnetics, other.grid)
+    result = predict()
+    assert "never seen (komatiite)" in " ".join(result.notes)
+    assert any("'magnetics_value' has values far outside" in n and "10.0%" in n for n in result.notes)
+    lava = other.geology[other.geology.unit == "basalt"].union_all()
+    odd = shapely.contains_xy(lava, *other.grid.xy(*np.indices(other.grid.shape) + 0.5))
+    odd[:9] = True
+    support = read_map(result.folder / "support.tif")
+    assert (support[odd] >= 2).all() and (support[~odd] < 2).any()
+
+
+def test_layers_that_do_not_match_are_refused(other, predict):
+    layers = other.layers()
+    write_raster(other.folder / "tesla.tif", other.magnetics * 1e-9, other.grid)
+    write_raster(other.folder / "two.tif", np.stack([other.noise] * 2), other.grid)
+    other.geology.assign(unit=other.geology.unit.str[:2]).to_file(other.folder / "codes.gpkg")
+    for changes, message in [
+        ({"noise": None}, "it lacks 'noise'"),
+        ({"extra": layers["noise"]}, "the model has no 'extra'"),
+        ({"geology": layers["faults"]}, "'geology' is structures but was categories"),
+        ({"noise": layers["noise"] | {"path": "two.tif"}}, "needs 'noise_value'"),
+        ({"faults": layers["faults"] | {"split": "type"}}, "needs 'faults_distance'"),
+        ({"magnetics": layers["magnetics"] | {"path": "tesla.tif"}}, "only values far outside"),
+        ({"geology": layers["geology"] | {"path": "codes.gpkg"}}, "only units that the model has never seen"),
+    ]:
+        with pytest.raises(InputError, match=message):
+            predict(layers={name: spec for name, spec in (layers | changes).items() if spec})
+    assert not (other.folder / "out" / "prospectivity.tif").exists()
