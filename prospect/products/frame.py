@@ -63,7 +63,9 @@ class Frame:
         """The (n, 2) vertices of every line and polygon ring, less any detail finer than `tolerance`."""
         parts = shapely.get_parts(shapely.transform(np.asarray(geometries), self.place, interleaved=False))
         lines = np.r_[shapely.get_rings(parts), parts[shapely.get_dimensions(parts) == 1]]
-        lines = shapely.simplify(lines[shapely.length(lines) > 4 * tolerance], tolerance, False)
+        lines = shapely.simplify(
+            lines[shapely.length(lines) > 4 * tolerance], tolerance, preserve_topology=False
+        )
         return [shapely.get_coordinates(line) for line in lines if not line.is_empty]
 
     def dots(self, geometries: ArrayLike, tolerance: float) -> np.ndarray:

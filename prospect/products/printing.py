@@ -17,6 +17,7 @@ from prospect.products.pictures import Picture
 
 _A4 = 595.28, 841.89
 _MARGIN, _LABELS, _PANEL, _USUAL_TOP = 28, 14, 150, 92  # points
+_CORNER = 20
 _POINT = 0.0254 / 72  # metres
 _GRATICULE = 120, 130, 142
 _BEST, _NUMBERED, _MOST_CLASSES = 10, 15, 26
@@ -121,9 +122,11 @@ def _border(page: Page, frame: Frame) -> None:
                 _tick(page, x, y, -90, label, outward=-1)
     if not frame.grid.crs.is_geographic:
         west, south, east, north = frame.grid.bounds
-        for x in round_ticks(west, east, max(int(frame.width / 110), 1)):
-            _tick(page, float(frame.place(x, north)[0]), 0, 0, f"{x:z,.10g}", outward=-1)
-        for y in round_ticks(south, north, max(int(frame.height / 110), 1)):
+        clear = _CORNER * (east - west) / frame.width  # labels must not meet at a corner
+        for x in round_ticks(west, east, max(int(frame.width / 85), 1)):
+            if x < east - clear:
+                _tick(page, float(frame.place(x, north)[0]), 0, 0, f"{x:z,.10g}", outward=-1)
+        for y in round_ticks(south, north, max(int(frame.height / 85), 1)):
             _tick(page, frame.width, float(frame.place(east, y)[1]), -90, f"{y:z,.10g}", outward=1)
 
 
@@ -144,7 +147,8 @@ def _panel(page: Page, frame: Frame, sheet: Sheet) -> None:
     system = grid.crs.name if code == grid.crs.name else f"{grid.crs.name} ({code})"
     if code == grid.crs.name and grid.crs.coordinate_operation:
         system += f" ({grid.crs.coordinate_operation.method_name})"
-    facts = [f"CRS: {system}", f"Units: {grid.crs.axis_info[0].unit_name}. Cells: {grid.cell_metres:,.4g} m"]
+    cell = round(grid.cell_metres, 2 if grid.cell_metres < 100 else 0)
+    facts = [f"CRS: {system}", f"Units: {grid.crs.axis_info[0].unit_name}. Cells: {cell:,g} m"]
     for fact in facts + ["Graticule: WGS 84"] * on_earth(grid):
         y = page.paragraph(0, y, fact, 6.5, _PANEL) - 2
     if sheet.targets is not None and len(sheet.targets):

@@ -66,7 +66,9 @@ def write_kml(title: str, targets: GeoDataFrame, grid: Grid, path: Path) -> None
         return
     outlines = targets.geometry.to_numpy()
     if max(grid.shape) > _KML_DETAIL:
-        thinned = shapely.simplify(outlines, abs(grid.transform.a) * max(grid.shape) / _KML_DETAIL, False)
+        thinned = shapely.simplify(
+            outlines, abs(grid.transform.a) * max(grid.shape) / _KML_DETAIL, preserve_topology=False
+        )
         outlines = np.where(shapely.is_empty(thinned), outlines, thinned)
     polygons = [
         [

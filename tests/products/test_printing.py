@@ -69,7 +69,7 @@ def test_north_follows_the_meridian_convergence(east, north):
 def test_the_printed_map_has_its_furniture_and_the_users_own_words(tmp_path_factory):
     run = awkward_run(tmp_path_factory)
     text = text_of(run.out / "map.pdf")
-    furniture = "EPSG:32750", "Top 2%", "2 km", "117°02′E", "Known deposit (40)", "not a probability"
+    furniture = "EPSG:32750", "Top 2%", "1 km", "117°02′E", "Known deposit (40)", "not a probability"
     for expected in (TITLE, *furniture, *run.findings.metrics["validation"]["verdict"]):
         assert expected in text
     with Image.open(run.out / "map.png") as image:
@@ -97,8 +97,8 @@ def test_an_overlay_lands_on_its_cells(tmp_path):
     [
         (grid_of(MINE_GRID, 0, 800, 10), "Grid N"),
         (grid_of(3031, -50_000, 40_000, 1000), "EPSG:3031"),  # around the pole
-        (grid_of(4326, -180, 90, 2, (90, 180)), "60°S"),
-        (grid_of(32750, 500_000, 7_500_000, 30, (2, 900)), "5 km"),
+        (grid_of(4326, 110, -8, 0.5, (74, 90)), "30°S"),
+        (grid_of(32750, 500_000, 7_500_000, 30, (2, 900)), "2 km"),
         (grid_of(32750, 500_000, 7_500_000, 0.25, (900, 2)), "0.25 m"),
     ],
 )

@@ -70,7 +70,7 @@ def evidence(tmp_path):
         map_of("geology_unit", rng.integers(2, size=grid.shape), grid, units),
         map_of("geology_empty", np.full(grid.shape, np.nan), grid, BandInfo("geology: empty")),
     ]
-    rings = geopandas.GeoSeries([shapely.Point(grid.centre).buffer(0.1).exterior], crs=grid.crs)
+    rings = geopandas.GeoSeries([shapely.Point(grid.centre).buffer(0.1).boundary], crs=grid.crs)
     rings.to_file(tmp_path / f"{LAYER}_rings.gpkg", layer="rings")
     with start_workers(2, None, None) as workers:
         write_maps(maps, tmp_path, workers)
