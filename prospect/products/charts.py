@@ -133,7 +133,7 @@ def landscape(candidates: Sequence[dict[str, float]]) -> Chart:
     chart = Chart(Axis.of_powers("C", c), Axis.of_powers("gamma", gamma))
     groups = np.array_split(np.arange(len(table)), min(len(table), len(VALUE_RAMP)))
     for group, colour in zip(groups, VALUE_RAMP[::-1][-len(groups) :], strict=True):
-        label = f"≤ {fitness[group[-1]]:.3f}"
+        label = f"≤ {fitness[group[-1]]:.4f}"
         chart.dots(c[group], gamma[group], css(colour), 11 if len(table) < 100 else 6, label)
     return chart
 

@@ -52,7 +52,8 @@ def text_width(text: str, size: float, bold: bool = False) -> float:
 
 def wrapped(text: str, size: float, width: float, most: int, bold: bool = False) -> list[str]:
     """At most `most` lines, broken at spaces where there are any."""
-    lines, rest = [], " ".join(text.split())
+    lines: list[str] = []
+    rest = " ".join(text.split())
     while rest and len(lines) < most:
         ends = np.cumsum([text_width(letter, size, bold) for letter in rest[:400]])
         end = max(int(np.searchsorted(ends, width)), 1)

@@ -60,7 +60,9 @@ def present_run(findings: Findings, folder: Path) -> None:
 
 def _deposit_layers(deposits: GeoDataFrame | None) -> list[GisLayer]:
     """QGIS draws one kind of geometry in a layer, so points mixed with outlines need two."""
-    kinds = [] if deposits is None else np.unique(shapely.get_dimensions(deposits.geometry.to_numpy()))
+    if deposits is None:
+        return []
+    kinds = np.unique(shapely.get_dimensions(deposits.geometry.to_numpy()))
     names = [("Point", "Line", "Polygon")[kind] for kind in kinds]
     tables = [f"deposits|geometrytype={name.replace('Line', 'LineString')}" for name in names]
     return [

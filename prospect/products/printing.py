@@ -101,8 +101,8 @@ def _number_targets(page: Page, frame: Frame, targets: GeoDataFrame) -> None:
         taken = np.vstack([taken, places[room.clip(max=14).argmax()]])
         page.lines([[peak, taken[-1]]], WHITE, 1.3)
         page.lines([[peak, taken[-1]]], target_colour(status), 0.6)
-    for place, rank, status in zip(taken[len(peaks) :], targets["rank"], targets["status"], strict=True):
-        _badge(page, *place, rank, status)
+    for (x, y), rank, status in zip(taken[len(peaks) :], targets["rank"], targets["status"], strict=True):
+        _badge(page, x, y, rank, status)
 
 
 def _badge(page: Page, x: float, y: float, rank: int, status: str) -> None:

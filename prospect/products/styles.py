@@ -82,6 +82,7 @@ def write_kml(title: str, targets: GeoDataFrame, grid: Grid, path: Path) -> None
 
 
 def _coordinates(ring: shapely.LinearRing, grid: Grid) -> str:
-    longitude, latitude = reproject(*shapely.get_coordinates(ring).T, grid.crs, WGS84)
+    x, y = shapely.get_coordinates(ring).T
+    longitude, latitude = reproject(x, y, grid.crs, WGS84)
     pairs = np.column_stack([near_longitude(longitude, 0), latitude])
     return ("%.6f,%.6f " * len(pairs) % tuple(pairs.ravel().tolist())).strip()
