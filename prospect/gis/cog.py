@@ -1,16 +1,20 @@
 """Cloud-optimised GeoTIFFs, written a window at a time."""
 
+import errno
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
 import rasterio
 import rasterio.shutil
+from rasterio.errors import RasterioError
 
 from prospect.gis.grid import Grid, Window
 
 Colour = tuple[int, int, int]
+_TRAILER = 4  # bytes that a COG repeats after each block
 
 
 @dataclass(frozen=True)
@@ -54,7 +58,23 @@ def write_cog(
             file.build_overviews(_overview_factors(grid), _resampling(band))
         options = {"compress": "deflate", "level": 1, "predictor": "no" if band.classes else "yes"}
         rasterio.shutil.copy(plain, path, driver="COG", bigtiff="if_safer", num_threads=threads, **options)
+    _require_whole(path)
     plain.unlink()
+
+
+def _require_whole(path: Path) -> None:
+    """GDAL writes the last blocks as it closes a file, and does not say if they did not fit on the disk."""
+    with suppress(RasterioError), rasterio.open(path) as file:
+        spans = [
+            [
+                int(file.get_tag_item(f"BLOCK_{item}_{col}_{row}", "TIFF", 1) or 0)
+                for item in ("OFFSET", "SIZE")
+            ]
+            for (row, col), _ in file.block_windows(1)
+        ]
+        if np.all(spans) and np.sum(spans, axis=1).max() + _TRAILER <= path.stat().st_size:
+            return
+    raise OSError(errno.ENOSPC, "No space left on device", str(path))
 
 
 def _columns(window: Window) -> tuple[int, int]:

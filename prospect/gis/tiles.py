@@ -51,8 +51,10 @@ class Tiles:
 
     def save(self, tile: Window, values: np.ndarray) -> None:
         self.folder.mkdir(parents=True, exist_ok=True)
-        with whole_or_nothing(self.path(tile)) as partial:
-            np.save(partial, np.ascontiguousarray(values).reshape(self.bands, *tile.shape))
+        values = np.ascontiguousarray(values).reshape(self.bands, *tile.shape)
+        with whole_or_nothing(self.path(tile)) as partial, partial.open("wb") as file:
+            np.lib.format.write_array_header_1_0(file, np.lib.format.header_data_from_array_1_0(values))
+            file.write(values.data)  # np.save would report a full disk without its error number
 
     def load(self, tile: Window) -> np.ndarray:
         """Mapped, not read: only the cells that are used cost anything."""

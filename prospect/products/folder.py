@@ -15,6 +15,8 @@ from prospect.products.publishing import DRAFT, PRIVATE, RETIRED, publish, recov
 
 _FULL = {errno.ENOSPC, errno.EDQUOT, errno.EFBIG}
 _DENIED = {errno.EACCES, errno.EPERM, errno.EROFS, errno.EBUSY}
+# After the last of these GDAL removes its half-written file, so the disk no longer looks full.
+_SAID_WHEN_FULL = "no space left", "disk is full", "free disk space", "write error at scanline"
 _NEARLY_FULL = 2**16  # bytes
 
 
@@ -120,7 +122,7 @@ def _is_full(path: Path, error: Exception | None) -> bool:
     if getattr(error, "errno", None) in _FULL:
         return True
     told = f"{error} {error and error.__cause__}".lower()
-    if "no space left" in told or "disk is full" in told or "free disk space" in told:
+    if any(words in told for words in _SAID_WHEN_FULL):
         return True
     with suppress(OSError):
         usage = shutil.disk_usage(path)
