@@ -79,7 +79,8 @@ def _verdict(summary: dict[str, Any]) -> list[str]:
     low, high = summary["auc_interval"]
     sentences = [
         f"The top 10% of the ground held {summary['deposits_in_top']['10']:.0%} of {summary['deposits']} "
-        f"deposits that the model had not seen, and {summary['ground_for']['80']:.0%} of the ground held 80% "
+        f"deposits that the model had not seen, and {max(summary['ground_for']['80'], 0.01):.0%} of the "
+        "ground held 80% "
         f"of them (AUC {summary['auc']:.2f}, 95% interval {low:.2f} to {high:.2f})."
     ]
     if not summary["better_than_chance"]:

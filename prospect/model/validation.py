@@ -15,23 +15,24 @@ from prospect.recipe.schema import ModelSpec
 from prospect.workers import Workers
 
 FOLDS = 5
+_LEAST_TESTED, _LEAST_BLOCKS = 5, 3  # with fewer, a perfect score is easily luck
 _SHUFFLED_ROWS = 400
 
 
 def validate(table: Table, spec: ModelSpec, seed: int, workers: Workers) -> dict[str, Any]:
     rng, side = np.random.default_rng([seed, 2]), block_side(table)
     folds, blocks = spatial_folds(table, FOLDS, side, rng)
-    if len(folds) < 2:
+    tested = np.array([row for fold in folds for row in np.flatnonzero(fold.test)], int)
+    if len(np.unique(blocks[tested])) < _LEAST_BLOCKS or table.deposits[tested].count < _LEAST_TESTED:
         return {
             "auc": None,
             "verdict": [
-                "This map could not be tested: the deposits lie too close together for any to be held out in "
-                "space. It shows ground like theirs, with no evidence that it finds new deposits."
+                "This map could not be tested: the deposits are too few, or too close together, to hold "
+                "enough out in space. It shows ground like theirs, with no proof that it finds new ones."
             ],
         }
     jobs = [(model, number, fold) for model in (OURS, *BASELINES) for number, fold in enumerate(folds)]
     answers = workers.map("Validating on held-out ground", _held_out, (table, spec, seed), jobs)
-    tested = np.concatenate([np.flatnonzero(fold.test) for fold in folds])
     _, first, owner = np.unique(table.deposits.owner[tested], return_index=True, return_inverse=True)
 
     def per_deposit(model: str, key: str) -> np.ndarray:
