@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from pandas import Series
 
 MAX_SETS = 12
+MAX_REACH = 5e6  # metres; the plane stretches by 1% at 1,500 km from its centre and 11% here
 
 
 def default_radius(grid: Grid) -> float:
@@ -87,6 +88,12 @@ class Structures(Layer):
     def __init__(self, name: str, spec: StructuresSpec, grid: Grid) -> None:
         super().__init__(name, grid)
         radius = spec.radius or default_radius(grid)
+        edge, centre = np.column_stack(grid.to_plane(*grid.outline())), grid.to_plane(*grid.centre)
+        if not np.linalg.norm(edge - centre, axis=1).max() < MAX_REACH:
+            raise InputError(
+                f"The grid reaches over {MAX_REACH / 1000:,.0f} km from its centre, too far for distances to "
+                f"layer '{name}' to be measured on a plane. Map a smaller area."
+            )
         if radius < grid.cell_metres / 10:
             raise InputError(
                 f"Layer '{name}' has a `radius` of {radius:g} m, far less than a cell "

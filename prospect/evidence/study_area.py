@@ -112,6 +112,9 @@ class Footprints:
         collars = workers.map("Finding the study area", _collar, (grid, factor), rasters)
         return cls(grid, factor, [pair for pair in zip(rasters, collars, strict=True) if pair[1].any()])
 
+    def share_outside(self, layer: Stored) -> float:
+        return next((float(collar.mean()) for values, collar in self.collars if values is layer.tiles), 0.0)
+
     def read(self, tile: Window) -> np.ndarray:
         inside = np.ones(tile.shape, bool)
         for values, collar in self.collars:

@@ -32,7 +32,7 @@ class Surface(Layer):
         super().__init__(name, grid)
         self.raster = attach_raster(self, spec.path, spec.crs)
         count = len(self.raster.bands)
-        self.numbers = spec.bands or list(range(1, count + 1))
+        self.numbers = list(dict.fromkeys(spec.bands or range(1, count + 1)))
         if max(self.numbers) > count:
             raise InputError(
                 f"{self.raster.name} has {count} band(s), but `bands` asks for {max(self.numbers)}."

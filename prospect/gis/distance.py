@@ -26,8 +26,8 @@ def _fill(segments: np.ndarray, xs: np.ndarray, ys: np.ndarray, metres: np.ndarr
         top, bottom, left, right, near = pending.pop()
         x, y = (xs[top, left] + xs[bottom, right]) / 2, (ys[top, left] + ys[bottom, right]) / 2
         radius = 0.0
-        for i in (top, bottom):
-            for j in (left, right):
+        for i in range(top, bottom + 1):  # all round the edge, since a grid in degrees is curved
+            for j in range(left, right + 1, 1 if i in (top, bottom) else right - left):
                 radius = max(radius, 1.02 * math.hypot(xs[i, j] - x, ys[i, j] - y))
         near = _possibly_nearest(near, x, y, radius)
         if bottom - top == 1 and right - left == 1:

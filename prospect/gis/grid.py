@@ -191,6 +191,10 @@ class Grid:
         return self.crs.axis_info[0].unit_conversion_factor
 
     def to_plane(self, x: ArrayLike, y: ArrayLike) -> Coordinates:
+        if self.crs.is_geographic:  # a lattice may overhang a pole, and then comes down the other side
+            pole = math.pi / 2 / self._metres_per_unit
+            x, y, over = np.asarray(x, float), np.asarray(y, float), np.abs(y) > pole
+            x, y = x + 2 * pole * over, np.where(over, np.copysign(2 * pole, y) - y, y)
         if self._local_projection is not None:
             return reproject(x, y, self.crs, self._local_projection)
         return np.asarray(x, float) * self._metres_per_unit, np.asarray(y, float) * self._metres_per_unit

@@ -72,7 +72,7 @@ def _opened(path: str) -> Iterator[rasterio.DatasetReader]:
 def _unreadable(path: str, cause: object) -> InputError:
     return InputError(
         f"{path} cannot be read as a raster ({without_query(str(cause), path)}). "
-        "If it is damaged or was cut short, copy or download it again."
+        "If it is damaged or was cut short, copy or download it again; if it is no raster, change `kind`."
     )
 
 

@@ -48,7 +48,7 @@ def _unreadable(path: str, error: object) -> InputError:
     cause = without_query(str(error).partition("; It might help")[0], path)
     return InputError(
         f"{path} cannot be read as a vector file ({cause}). If it is damaged or incomplete, copy it again; "
-        "a shapefile needs its .shx and .dbf beside it."
+        "a shapefile needs its .shx and .dbf beside it. If it is a raster, change `kind`."
     )
 
 

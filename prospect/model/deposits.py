@@ -133,7 +133,7 @@ class DepositFile:
             raise InputError(
                 f"{self.path} gives only {count} usable deposit(s){lost}. "
                 f"At least {LEAST_DEPOSITS} are needed. Add occurrences, loosen `where`, "
-                "or widen the study area."
+                "or widen the study area: without [grid] `area`, it is where every raster layer has data."
             )
 
 

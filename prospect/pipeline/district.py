@@ -105,7 +105,14 @@ class Job:
             area = find_study_area(district.boundary, mask, self.workers)
             return self.stored(area.tiles_within(reach(area))), area
         layers = self.stored(district.grid.tiles())
-        return layers, find_study_area(Footprints.of(layers, district.grid, self.workers), mask, self.workers)
+        footprints = Footprints.of(layers, district.grid, self.workers)
+        for layer in layers:
+            if (share := footprints.share_outside(layer)) > 0.5:
+                layer.notes.append(
+                    f"About {share:.0%} of the grid lies outside layer '{layer.name}', so is not mapped. "
+                    "To map it from the other layers, set [grid] `area`."
+                )
+        return layers, find_study_area(footprints, mask, self.workers)
 
     def metrics(self, layers: list[Stored], notes: list[str]) -> dict[str, Any]:
         """The part of metrics.json that every command has."""

@@ -114,6 +114,11 @@ class ModelSpec(Section):
     """Let the search also choose which layers to use."""
 
 
+def _holds_rows_of(layer: CategoriesSpec | StructuresSpec | SamplesSpec, deposits: DepositsSpec) -> bool:
+    same_table = layer.path in (deposits.path, [deposits.path]) and layer.layer == deposits.layer
+    return same_table and layer.where in (None, deposits.where)
+
+
 class Recipe(Section):
     """One TOML file. Paths are relative to it, and lengths are metres."""
 
@@ -128,6 +133,17 @@ class Recipe(Section):
     labels: LabelsSpec | None = None
     layers: dict[LayerName, LayerSpec] = Field(min_length=1, max_length=MAX_LAYERS)
     model: ModelSpec = Field(default_factory=ModelSpec)
+
+    @model_validator(mode="after")
+    def _deposits_are_not_evidence(self) -> Self:
+        """A model that is shown the deposits finds them all, and validation cannot tell."""
+        for name, layer in self.layers.items():
+            if self.deposits and isinstance(layer, VectorKeys) and _holds_rows_of(layer, self.deposits):
+                raise ValueError(
+                    f"layer '{name}' holds the deposits themselves, so the map would only find them again. "
+                    "Remove it, or keep other rows with `where`"
+                )
+        return self
 
     @model_validator(mode="after")
     def _workings_apply(self) -> Self:

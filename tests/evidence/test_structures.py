@@ -87,7 +87,19 @@ def test_distance_and_density_are_in_true_metres(tmp_path, name):
     assert found["density"].mean() * square_km == pytest.approx(earth.line_length(*along) / 1000, rel=0.01)
 
 
+def test_distances_hold_on_a_grid_in_degrees_that_reaches_a_pole(tmp_path):
+    grid = Grid(CRS(4326), Affine(0.2, 0, -100, 0, -0.02, -85), 250, 1000)
+    sites = grid.xy(*np.random.default_rng(0).random((2, 30)) * [[250], [1000]])
+    cells = (angle[::7, ::9, None] for angle in grid.xy(*np.indices(grid.shape) + 0.5))
+    expected = Geod(ellps="WGS84").inv(*np.broadcast_arrays(*cells, *sites))[2].min(axis=-1)
+    found = features(tmp_path, shapely.points(*sites), grid)["distance"][::7, ::9]
+    assert found == pytest.approx(expected, rel=0.005, abs=300)
+
+
 def test_slips_are_refused(tmp_path):
+    world = Grid(CRS(4326), Affine(1, 0, -180, 0, -1, 90), 180, 360)
+    with pytest.raises(InputError, match="too far for distances"):
+        features(tmp_path, [shapely.Point(5, 5)], world)
     lines = [line((0, col), (40, col)) for col in range(20)]
     with pytest.raises(InputError, match="metres, never degrees or kilometres"):
         features(tmp_path, lines, radius=2)

@@ -17,6 +17,8 @@ from prospect.cli import app
 from prospect.errors import InputError
 from prospect.workers import Workers
 from tests.districts import read_map
+from tests.evidence.scenes import NUMBERED, desert
+from tests.gis.making import write_raster
 from tests.pipeline.running import assert_same, mapped, ranks
 
 distributed = pytest.importorskip("distributed")
@@ -73,6 +75,15 @@ def test_the_callers_own_client_is_used_and_left_open(cluster, district, full, t
         assert_same(mapped(district.recipe, tmp_path), ranks(full))
         assert sum(tasks_done(cluster).values()) > before + 10 and client.status == "running"
         assert_same(prospect.feature_stack(district.recipe, chunk=64).noise_value.values, district.noise)
+
+
+def test_imagery_and_detection_run_on_the_workers(cluster, district, tmp_path):
+    write_raster(district.folder / "scene.tif", desert(80, 100), district.grid)
+    scene = {"kind": "imagery", "path": "scene.tif", "bands": NUMBERED}
+    relief = district.layers()["noise"] | {"detect": ["lineaments", "rings"]}
+    recipe = district.variant(layers={"scene": scene, "relief": relief})
+    found = mapped(recipe, tmp_path / "there", scheduler=cluster.address)
+    assert_same(found, mapped(recipe, tmp_path / "here"))
 
 
 def test_what_is_shared_is_sent_once(cluster):

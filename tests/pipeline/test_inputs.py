@@ -178,6 +178,10 @@ def workings_without_imagery(district):
     return {"deposits": {"path": "deposits.gpkg", "workings": "geology.gpkg"}}, "masks only"
 
 
+def deposits_as_evidence(district):
+    return changed(district, "faults", path="deposits.gpkg"), "holds the deposits themselves"
+
+
 def lines_as_area(district):
     return {"grid": {"area": "faults.gpkg"}}, "has no polygons"
 
@@ -197,6 +201,7 @@ def lines_as_area(district):
         all_nodata,
         truncated_tile,
         workings_without_imagery,
+        deposits_as_evidence,
         lines_as_area,
     ],
 )

@@ -203,6 +203,17 @@ def test_a_constant_layer_is_left_out(district, full, tmp_path):
         mapped(district.variant(layers={"flat": flat}), tmp_path)
 
 
+def test_a_small_survey_limits_the_map_unless_there_is_an_area(district, tmp_path):
+    write_raster(district.folder / "strip.tif", district.noise[:, :40], district.grid)
+    layers = district.layers(noise={"kind": "surface", "path": "strip.tif", "bands": [1, 1]})
+    result = prospect.run(district.variant(layers=layers), tmp_path, map_only=True)
+    assert "60% of the grid lies outside layer 'noise'" in result.notes[0]
+    assert_same(np.isfinite(ranks(result)).mean(axis=0), np.arange(100) < 40)
+    assert np.isfinite(
+        mapped(district.variant(layers=layers, grid={"area": "magnetics.tif"}), tmp_path)
+    ).all()
+
+
 def test_imagery_in_workings_cannot_reach_the_map(tmp_path):
     district, bands, maps = make_district(tmp_path), desert(80, 100), []
     pits = shapely.buffer(district.deposits[:20], 150)
