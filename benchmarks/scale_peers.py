@@ -98,7 +98,7 @@ def _trained(recipe, earlier):
         ]
         deposits = tomllib.loads(recipe.read_text(encoding="utf-8"))["deposits"]
         table = pd.read_csv(recipe.parent / deposits["path"])
-        sites = rasterio.transform.rowcol(source.transform, table[deposits["x"]], table[deposits["y"]])
+        sites = rasterio.transform.rowcol(source.transform, table.x, table.y)
     rng = np.random.default_rng(0)
     cells = tuple(
         np.r_[known, rng.integers(size, size=len(table))]

@@ -1,5 +1,7 @@
 """Arguments in; progress, results and errors out."""
 
+import atexit
+import gc
 import re
 from pathlib import Path
 from typing import Annotated
@@ -21,7 +23,7 @@ Recipe = Annotated[Path, typer.Argument(metavar="RECIPE", help="A recipe.toml.")
 Out = Annotated[Path, typer.Option(metavar="DIR", help="The folder for the results.")]
 Workers = Annotated[int | None, typer.Option(metavar="N", help="Threads. Default: one for each core.")]
 Chunk = Annotated[
-    int | None, typer.Option(metavar="CELLS", help="The side of a scored chunk. Default: 1024.")
+    int | None, typer.Option(metavar="CELLS", help="The side of a scored chunk. Default: up to 1024.")
 ]
 Scheduler = Annotated[str | None, typer.Option(metavar="ADDRESS", help="A dask.distributed scheduler.")]
 
@@ -38,7 +40,9 @@ def _main(
         bool, typer.Option("--version", callback=_print_version, help="Print the version.")
     ] = False,
 ) -> None:
-    pass
+    # Collecting garbage while the libraries load, and again at exit, costs a small map a fifth of its time.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
 
 
 @app.command()

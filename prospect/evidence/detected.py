@@ -14,9 +14,10 @@ from prospect.workers import Workers
 class WithDetection(Layer):
     is_raster = True
 
-    def __init__(self, base: Any, wanted: Sequence[str], radius: float | None) -> None:
+    def __init__(self, base: Layer, searched: Any, wanted: Sequence[str], radius: float | None) -> None:
+        """`searched` is `base`, or the same layer on a coarser grid."""
         super().__init__(base.name, base.grid)
-        self.base, self.wanted = base, wanted
+        self.base, self.searched, self.wanted = base, searched, wanted
         self.files, self.facts, self.notes = base.files, base.facts, base.notes
         self.radius = self.facts["radius"] = radius or default_radius(base.grid)
 
@@ -24,15 +25,17 @@ class WithDetection(Layer):
         from prospect.evidence.detection.lineaments import find_lineaments
         from prospect.evidence.detection.rings import find_rings
 
-        self.base.prepare(workers)
+        for layer in dict.fromkeys((self.base, self.searched)):
+            layer.prepare(workers)
+        image = self.searched.brightness, self.searched.grid
         self.facts, self.notes = self.facts | self.base.facts, list(self.base.notes)
         sets = {}
         if "lineaments" in self.wanted:
-            lines = self.vectors["lineaments"] = find_lineaments(self.base.brightness, self.grid, workers)
+            lines = self.vectors["lineaments"] = find_lineaments(*image, workers)
             sets = {f"{order}_lineaments": lines[lines["order"] == order] for order in ("major", "minor")}
             self.facts["rose"] = rose(Traces.of(lines.geometry.to_numpy(), self.grid))
         if "rings" in self.wanted:
-            sets["rings"] = self.vectors["rings"] = find_rings(self.base.brightness, self.grid, workers)
+            sets["rings"] = self.vectors["rings"] = find_rings(*image, workers)
 
         self.sets = []
         for label, found in sets.items():

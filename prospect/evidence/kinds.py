@@ -34,5 +34,9 @@ def open_layer(
     if wanted := getattr(spec, "detect", None):
         from prospect.evidence.detected import WithDetection
 
-        return WithDetection(layer, wanted, radius)
+        # On a finer grid than its own, a raster shows the creases of its interpolation as lines.
+        factor = int(layer.facts["resolution"] / grid.cell_metres + 0.05)
+        plain = spec.model_copy(update={"detect": []})
+        searched = open_layer(name, plain, grid.coarser(factor), workings) if factor > 1 else layer
+        return WithDetection(layer, searched, wanted, radius)
     return layer

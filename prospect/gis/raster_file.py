@@ -22,7 +22,7 @@ from prospect.gis.grid import Grid, Window, settle_crs
 from prospect.gis.paths import PATIENCE, is_local, suffix, without_query
 
 UNDECLARED_FILLS = (-9999, -32767, -32768, -99999, -999999)
-HUGE = 1e30  # ±3.4e38 and its roundings, Surfer's 1.7e38, Geosoft's -1e32
+HUGE = 1e18  # ±3.4e38 and its roundings, Surfer's 1.7e38, Geosoft's -1e32, netCDF's 1e20
 _OPEN_AT_ONCE = 32
 
 _thread = threading.local()
@@ -129,7 +129,7 @@ class RasterFile:
         if lowest <= -HUGE or highest >= HUGE:
             values[np.abs(values) >= HUGE] = np.nan
             if band.nodata is None or not abs(band.nodata) >= HUGE:
-                self._note_fill("values beyond ±1e30")
+                self._note_fill("values beyond ±1e18")
 
     def _note_fill(self, fill: str) -> None:
         note = f"{self.path} holds {fill} without declaring it as nodata; those cells are treated as missing."

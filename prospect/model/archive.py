@@ -12,7 +12,7 @@ from pydantic import TypeAdapter
 
 import prospect
 from prospect.errors import InputError
-from prospect.model.scaling import Scaling
+from prospect.model.scaling import RANKS, Scaling
 from prospect.model.terms import Term
 from prospect.model.trained import Model, SeenLayer
 from prospect.svm.kernels import Kernel
@@ -128,7 +128,7 @@ def _fits_together(model: Model) -> bool:
         if not (fits_kind and is_wide == (term.metres > 0) and 0 <= term.metres < 1e7):
             return False
     return (
-        scaling.knots.ndim == 2
+        scaling.knots.shape[1:] == RANKS.shape
         and scaling.knots.shape == scaling.levels.shape
         and scaling.neutral.shape == (width,) == scaling.knots.shape[:1]
         and model.score.centres.shape[1] == model.members.centres.shape[1] == width

@@ -111,8 +111,8 @@ def assess(
     """Held-out figures, and the intercept and slope that turn a margin into the log odds of being right."""
     tests = patch_folds(examples, 5)
     if not tests:
-        verdict = "This map could not be tested, as no class has two separate patches. Label more ground."
-        return {"accuracy": None, "verdict": [verdict]}, None
+        reason = "This map could not be tested, as no class has two separate patches. Label more ground."
+        return {"accuracy": None, "verdict": [reason]}, None
     answers = workers.map("Validating on held-out patches", _held_out, (examples, spec, seed), tests)
     ours, margins, forest = (np.concatenate(parts) for parts in zip(*answers, strict=True))
     truth = np.concatenate([examples.labels[test] for test in tests])

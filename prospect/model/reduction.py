@@ -81,4 +81,4 @@ def _moved(kernel: Kernel, centres: np.ndarray, rows: np.ndarray, target: np.nda
 def _agreement(exact: np.ndarray, approximate: np.ndarray) -> tuple[float, float]:
     ranks = [np.searchsorted(np.sort(scores), scores) for scores in (exact, approximate)]
     tops = [scores >= np.quantile(scores, 0.99) for scores in (exact, approximate)]
-    return float(np.corrcoef(*ranks)[0, 1]), float(tops[1][tops[0]].mean())
+    return float(np.corrcoef(ranks)[0, 1]), float(tops[1][tops[0]].mean())

@@ -58,26 +58,38 @@ def _line(column: np.ndarray, by_unit: bool, ranked: bool) -> tuple[np.ndarray, 
     return knots, (below + up_to) / (2 * len(ordered))
 
 
-@njit(cache=True, nogil=True, error_model="numpy", fastmath={"nsz"})
+@njit(cache=True, nogil=True, error_model="numpy", fastmath={"nsz", "contract"})
 def _scale(
     columns: np.ndarray, knots: np.ndarray, levels: np.ndarray, fill: np.ndarray, gaps: np.ndarray
 ) -> None:
     """A sum of clipped ramps, which vectorises where a search for the right knot would not."""
-    count = columns.shape[1]
-    total = np.empty(1024, np.float32)
+    held = np.empty(1024, np.float32)
     for column in range(len(columns)):
-        for start in range(0, count, len(total)):
-            values, flags = columns[column, start : start + len(total)], gaps[start : start + len(total)]
-            total[:] = levels[column, 0]
-            for knot in range(knots.shape[1] - 1):
-                low, high = knots[column, knot], knots[column, knot + 1]
-                if high > low:
-                    slope = (levels[column, knot + 1] - levels[column, knot]) / (high - low)
-                    for i in range(len(values)):
-                        raised = values[i] if values[i] > low else low
-                        total[i] += slope * ((raised if raised < high else high) - low)
-            neutral = fill[column]
+        ends, heights, neutral = knots[column], levels[column], fill[column]
+        for start in range(0, columns.shape[1], len(held)):
+            values, flags = columns[column, start : start + len(held)], gaps[start : start + len(held)]
+            low, high, slope = _ramp(ends, heights, 0)
+            base, missing = heights[0], np.int32(0)
             for i in range(len(values)):
-                missing = values[i] != values[i]
-                flags[i] |= missing
-                values[i] = neutral if missing else total[i]
+                held[i] = values[i]
+                missing = np.int32(missing | (held[i] != held[i]))
+                values[i] = base + slope * (_clipped(held[i], low, high) - low)
+            for knot in range(1, len(ends) - 1):
+                low, high, slope = _ramp(ends, heights, knot)
+                for i in range(len(values) if slope else 0):
+                    values[i] += slope * (_clipped(held[i], low, high) - low)
+            for i in range(len(values) if missing else 0):
+                flags[i] |= held[i] != held[i]
+                values[i] = values[i] if held[i] == held[i] else neutral
+
+
+@njit(inline="always")
+def _ramp(ends: np.ndarray, heights: np.ndarray, knot: int) -> tuple[float, float, np.float32]:
+    low, high = ends[knot], ends[knot + 1]
+    return low, high, np.float32((heights[knot + 1] - heights[knot]) / (high - low) if high > low else 0)
+
+
+@njit(inline="always")
+def _clipped(value: float, low: float, high: float) -> float:
+    raised = low if value < low else value
+    return high if raised > high else raised

@@ -39,7 +39,7 @@ def summarise(
         for name, theirs in shares.items()
         if name != OURS
     }
-    importance = [
+    importance: list[dict[str, Any]] = [
         {
             "layer": layer,
             "auc_drop": float((worse - ours).mean()),
@@ -47,12 +47,12 @@ def summarise(
         }
         for layer, worse in without.items()
     ]
-    summary = _figures(ours, clusters) | {
+    summary: dict[str, Any] = _figures(ours, clusters) | {
         "deposits": len(ours),
         "blocks": clusters.count,
         "area": _AREAS.round(3).tolist(),
         "baselines": baselines,
-        "importance": sorted(importance, key=lambda entry: -entry["auc_drop"]),  # type: ignore[operator]
+        "importance": sorted(importance, key=lambda entry: -entry["auc_drop"]),
     }
     summary["better_than_chance"] = summary["auc_interval"][0] > 0.5
     summary["beaten_by"] = [name for name, other in baselines.items() if other["auc"] > summary["auc"]]

@@ -23,7 +23,7 @@ from prospect.workers import Workers
 _SAMPLE = 40_000  # cells that set the scaling, and fit and check the reduced set
 _BACKGROUND = 8000
 _EXACT_UP_TO = 250_000  # cells; a smaller map is scored sooner than a reduced set is fitted
-_PROTOTYPES = 96
+_PROTOTYPES = 80
 
 
 @dataclass(frozen=True)
@@ -85,7 +85,7 @@ def train(
     reduction = (
         reduced(ensemble.mean, ground, at_deposits) if area.cells > _EXACT_UP_TO else Reduction(ensemble.mean)
     )
-    members, unfamiliar = _summary_of_members(ensemble, np.vstack([ground[:3000], at_deposits[:1000]]))
+    members, unfamiliar = _summary_of_members(ensemble, ground[:10_000], at_deposits[:500])
     workers.progress("Tuning the SVM", 2, 2)
     return Model(
         {layer.name: _seen(layer, data) for layer in layers},
@@ -100,12 +100,18 @@ def train(
     )
 
 
-def _summary_of_members(ensemble: Ensemble, rows: np.ndarray) -> tuple[Expansion, float]:
+def _summary_of_members(
+    ensemble: Ensemble, ground: np.ndarray, deposits: np.ndarray
+) -> tuple[Expansion, float]:
     """Members refitted on a few typical rows, and the upper whisker of the distance to those rows."""
+    best = np.argsort(-ensemble.mean.score(ground)[:, 0])[
+        : len(ground) // 7
+    ]  # uncertainty matters most at the top
+    rows = np.vstack([ground[:1500], ground[best], deposits])
     centres = _cluster_centres(rows)
     scores = ensemble.members.score(rows)
     members = fitted_on(ensemble.members.kernel, centres, rows, scores - scores.mean(axis=1, keepdims=True))
-    lower, upper = np.quantile(np.sqrt(nearest_squared_distance(centres, rows.T)), [0.25, 0.75])
+    lower, upper = np.quantile(np.sqrt(nearest_squared_distance(centres, ground.T)), [0.25, 0.75])
     return members, float(upper + 1.5 * (upper - lower) + 0.01) ** 2
 
 

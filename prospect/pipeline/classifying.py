@@ -3,6 +3,7 @@
 from dataclasses import asdict, dataclass
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -75,7 +76,7 @@ def classify(
         ]
         write_maps(maps, job.folder.draft, job.workers)
         setting = {"C": classifier.setting.C, "kernel_parameters": asdict(classifier.setting.kernel)}
-        metrics = job.metrics(layers, notes) | {
+        metrics: dict[str, Any] = job.metrics(layers, notes) | {
             "classes": list(labelled.classes),
             "training_cells": np.bincount(examples.labels, minlength=len(labelled.classes)).tolist(),
             "model": spec.model.model_dump() | setting,

@@ -54,7 +54,8 @@ class District:
             raise InputError(
                 f"chunk is {chunk}. It is the side of a chunk in cells, and at least {_CHUNKS[0]}."
             )
-        side = min(chunk or TILE, _CHUNKS[1])
+        usual = TILE if self.grid.height * self.grid.width > 16 * TILE**2 else 256  # enough for every core
+        side = min(chunk or usual, _CHUNKS[1])
         if self.grid.height * self.grid.width > _MOST_CHUNKS * side**2:
             raise InputError(
                 f"chunk is {chunk}, which cuts the grid into over {_MOST_CHUNKS:,} pieces. Raise it."

@@ -12,7 +12,7 @@ from prospect.evidence.store import Stored
 from prospect.gis.cog import BandInfo, Colour, write_cog
 from prospect.gis.grid import Grid, Window
 from prospect.gis.tiles import Tiles
-from prospect.products.palette import PRIORITY_COLOURS, SUPPORT_COLOURS, unit_colours
+from prospect.products.palette import PRIORITY_COLOURS, SUPPORT_COLOURS, class_colours, unit_colours
 from prospect.products.scoring import Scored
 from prospect.workers import Workers
 
@@ -92,7 +92,7 @@ def result_maps(scored: Scored, title: str) -> list[Map]:
 
 
 def unit_legend(names: Sequence[str], first: int = 0) -> dict[int, tuple[str, Colour]]:
-    return _legend(names, unit_colours(len(names)), first)
+    return _legend(names, class_colours(names) or unit_colours(len(names)), first)
 
 
 def stored_band(tiles: Tiles, band: int, window: Window) -> np.ndarray:

@@ -12,7 +12,7 @@ from PIL import Image
 from prospect.gis.cog import Colour
 from prospect.gis.grid import Grid
 from prospect.products.maps import Map
-from prospect.products.palette import DOUBT_RAMP, RANK_RAMP, VALUE_RAMP, WHITE, class_colours
+from prospect.products.palette import DOUBT_RAMP, RANK_RAMP, VALUE_RAMP, WHITE
 
 _SHADES = 61  # more would not be seen, and would swell the report
 
@@ -48,7 +48,7 @@ class Picture:
     def keys(self) -> list[Key]:
         if self.has_classes:
             names, colours = zip(*self.map.band.classes.values(), strict=True)
-            return list(map(Key, self.map.band.classes, class_colours(names) or colours, names))
+            return list(map(Key, self.map.band.classes, colours, names))
         if self.map.name == "prospectivity":
             return [Key(*stop) for stop in RANK_RAMP]
         ramp = DOUBT_RAMP if self.map.name == "uncertainty" else VALUE_RAMP

@@ -1,5 +1,6 @@
 """Targets: connected ground in the top 2%, whole across tile borders, ranked by peak."""
 
+import threading
 from pathlib import Path
 
 import numpy as np
@@ -16,6 +17,7 @@ from prospect.gis.grid import Window, near_longitude, reproject
 from prospect.products.scoring import Scored
 from prospect.workers import Workers
 
+_TRACING = threading.Lock()  # rasterio silences a warning of its own in a way that threads undo
 TOP = 0.02
 MOST_TARGETS = 200
 _LEAST_CELLS, _LEAST_SHARE = 4, 1e-5  # smaller specks are noise
@@ -116,7 +118,8 @@ def _outlines(
     tile, target_of = job
     _, labels, count = _labels(*setting, tile)
     wanted = np.isin(np.arange(count + 1), list(target_of))[labels]
-    traced = shapes(labels, wanted, transform=Affine.translation(tile.col + 1, tile.row + 1))
+    with _TRACING:
+        traced = list(shapes(labels, wanted, transform=Affine.translation(tile.col + 1, tile.row + 1)))
     return [
         (target_of[int(label)], shapely.transform(shapely.geometry.shape(outline), lambda xy: xy - 1))
         for outline, label in traced
