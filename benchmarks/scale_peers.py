@@ -8,6 +8,7 @@ import os
 import pickle
 import sys
 import tomllib
+import warnings
 import zipfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -119,6 +120,8 @@ def script(recipe, earlier, out, intelex=False):
     features, low, span, (rows, labels, best) = _trained(recipe, earlier)
     if intelex:
         from sklearnex.svm import SVC
+
+        warnings.filterwarnings("ignore", module="daal4py")  # it would warn for every window
     else:
         from sklearn.svm import SVC
     model = SVC(**best).fit(rows, labels)

@@ -1,9 +1,11 @@
 """Cloud-optimised GeoTIFFs, written a window at a time."""
 
 import errno
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, field
+from itertools import starmap
 from pathlib import Path
 
 import numpy as np
@@ -46,13 +48,18 @@ def write_cog(
     }
     layout = {"tiled": True, "blockxsize": 512, "blockysize": 512, "sparse_ok": True, "bigtiff": "if_safer"}
     statistics = _Statistics()
+
+    def prepared(window: Window, values: np.ndarray) -> tuple[Window, np.ndarray]:
+        statistics.add(values)
+        return window, np.where(np.isnan(values), np.float32(nodata), values).astype(
+            dtype
+        ) if band.classes else values
+
     with rasterio.Env(GDAL_CACHEMAX=128 * 2**20, GDAL_NUM_THREADS=str(threads), GDAL_PAM_ENABLED=False):
         with rasterio.open(
             plain, "w", "GTiff", count=1, dtype=dtype, nodata=nodata, **profile, **layout
         ) as file:
-            for window, values in pieces:
-                statistics.add(values)
-                stored = np.nan_to_num(values, nan=nodata).astype(dtype) if band.classes else values
+            for window, stored in _one_ahead(starmap(prepared, pieces)):
                 file.write(stored, 1, window=((window.row, window.row + window.height), _columns(window)))
             _describe(file, band, statistics.tags(grid.height * grid.width))
             file.build_overviews(_overview_factors(grid), _resampling(band))
@@ -60,6 +67,15 @@ def write_cog(
         rasterio.shutil.copy(plain, path, driver="COG", bigtiff="if_safer", num_threads=threads, **options)
     _require_whole(path)
     plain.unlink()
+
+
+def _one_ahead(pieces: Iterator[tuple[Window, np.ndarray]]) -> Iterator[tuple[Window, np.ndarray]]:
+    """The next piece is made while this one is written."""
+    with ThreadPoolExecutor(1) as pool:
+        coming = pool.submit(next, pieces, None)
+        while piece := coming.result():
+            coming = pool.submit(next, pieces, None)
+            yield piece
 
 
 def _require_whole(path: Path) -> None:

@@ -6,7 +6,9 @@ import numpy as np
 from numba import njit
 
 from prospect.gis.grid import STEP, Grid, Window
-from prospect.gis.resample import between
+
+_FEW = 3  # segments that are sooner measured than sifted
+_DOWN, _ACROSS = np.indices((STEP, STEP), np.float32).reshape(2, -1) / STEP
 
 
 def distance_to(segments: np.ndarray, grid: Grid, window: Window) -> np.ndarray:
@@ -25,11 +27,12 @@ def _fill(segments: np.ndarray, xs: np.ndarray, ys: np.ndarray, metres: np.ndarr
     while pending:
         top, bottom, left, right, near = pending.pop()
         x, y = (xs[top, left] + xs[bottom, right]) / 2, (ys[top, left] + ys[bottom, right]) / 2
-        radius = 0.0
+        squared = 0.0
         for i in range(top, bottom + 1):  # all round the edge, since a grid in degrees is curved
             for j in range(left, right + 1, 1 if i in (top, bottom) else right - left):
-                radius = max(radius, 1.02 * math.hypot(xs[i, j] - x, ys[i, j] - y))
-        near = _possibly_nearest(near, x, y, radius)
+                squared = max(squared, (xs[i, j] - x) ** 2 + (ys[i, j] - y) ** 2)
+        if len(near) > _FEW:
+            near = _possibly_nearest(near, x, y, 1.02 * math.sqrt(squared))
         if bottom - top == 1 and right - left == 1:
             _measure(near, xs, ys, top * STEP, left * STEP, scratch, metres)
             continue
@@ -88,14 +91,12 @@ def _measure(
 ) -> None:
     """One square of the lattice, in float32 about its own corner so that the loop over cells vectorises."""
     x, y, squared = scratch[0], scratch[1], scratch[2]
-    corner_x, corner_y = xs[row // STEP, col // STEP], ys[row // STEP, col // STEP]
-    for i in range(STEP):
-        first_x, first_y = between(xs, row + i, col), between(ys, row + i, col)
-        step_x, step_y = between(xs, row + i, col + 1) - first_x, between(ys, row + i, col + 1) - first_y
-        for j in range(STEP):
-            x[i * STEP + j] = first_x - corner_x + j * step_x
-            y[i * STEP + j] = first_y - corner_y + j * step_y
-            squared[i * STEP + j] = 1e30
+    i, j = row // STEP, col // STEP
+    corner_x, corner_y = xs[i, j], ys[i, j]
+    _offsets(xs, i, j, x)
+    _offsets(ys, i, j, y)
+    for cell in range(len(squared)):
+        squared[cell] = 1e30
     zero, one = np.float32(0), np.float32(1)
     for index in range(len(segments)):
         x0, y0 = np.float32(segments[index, 0] - corner_x), np.float32(segments[index, 1] - corner_y)
@@ -107,6 +108,21 @@ def _measure(
             along = min(max((px * dx + py * dy) * inverse, zero), one)
             px, py = px - along * dx, py - along * dy
             squared[cell] = min(squared[cell], px * px + py * py)
-    for i in range(STEP):
-        for j in range(STEP):
-            out[row + i, col + j] = math.sqrt(squared[i * STEP + j])
+    for cell in range(len(squared)):
+        squared[cell] = np.sqrt(squared[cell])
+    for down in range(STEP):
+        line = out[row + down, col : col + STEP]
+        for across in range(STEP):
+            line[across] = squared[down * STEP + across]
+
+
+@njit(inline="always")
+def _offsets(lattice: np.ndarray, i: int, j: int, out: np.ndarray) -> None:
+    """One coordinate of each cell in a square of the lattice, less that of its first."""
+    down, across = (
+        np.float32(lattice[i + 1, j] - lattice[i, j]),
+        np.float32(lattice[i, j + 1] - lattice[i, j]),
+    )
+    twist = np.float32(lattice[i + 1, j + 1] - lattice[i + 1, j] - lattice[i, j + 1] + lattice[i, j])
+    for cell in range(len(out)):
+        out[cell] = _DOWN[cell] * down + _ACROSS[cell] * (across + _DOWN[cell] * twist)

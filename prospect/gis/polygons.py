@@ -76,7 +76,8 @@ def _burn(
     cells: np.ndarray,
 ) -> None:
     height, width = cells.shape
-    flips = np.zeros((height, width + 1), np.uint8)
+    flips = np.zeros((height, width // 8 * 8 + 8), np.uint8)
+    words = flips.view(np.uint64)  # most of a row has no edge, and is passed eight cells at a time
     for polygon in range(len(values)):
         top, bottom = _span(boxes[polygon, 0], boxes[polygon, 2], first_row, height)
         left, right = _span(boxes[polygon, 1], boxes[polygon, 3], first_col, width)
@@ -91,12 +92,19 @@ def _burn(
                 x = x0 + (first_row + row + 0.5 - y0) * (x1 - x0) / (y1 - y0)
                 flips[row, min(max(_next_centre(x) - first_col, left), right)] ^= 1
         for row in range(top, bottom):
-            inside = 0
-            for col in range(left, right):
-                inside ^= flips[row, col]
-                if inside:
-                    cells[row, col] = values[polygon]
-            flips[row, left : right + 1] = 0
+            entered = -1
+            for word in range(left // 8, right // 8 + 1):
+                for col in range(8 * word, 8 * word + 8 * (words[row, word] != 0)):
+                    if flips[row, col]:
+                        if entered >= 0:
+                            _paint(cells[row, entered:col], values[polygon])
+                        entered, flips[row, col] = (col if entered < 0 else -1), 0
+
+
+@njit(inline="always")
+def _paint(run: np.ndarray, value: float) -> None:
+    for cell in range(len(run)):
+        run[cell] = value
 
 
 @njit(inline="always")

@@ -22,7 +22,7 @@ class Reduction:
 
 def reduced(exact: Expansion, ground: np.ndarray, deposits: np.ndarray) -> Reduction:
     """The smallest set that, fitted to half of the `ground` rows, ranks the other half as `exact` does."""
-    sizes = [size for size in _SIZES if 2 * size < len(exact.centres)]
+    sizes = [size for size in _SIZES if 3 * size < len(exact.centres)]
     if not sizes:
         return Reduction(exact)
     scores = exact.score(ground)[:, 0]
@@ -81,4 +81,4 @@ def _moved(kernel: Kernel, centres: np.ndarray, rows: np.ndarray, target: np.nda
 def _agreement(exact: np.ndarray, approximate: np.ndarray) -> tuple[float, float]:
     ranks = [np.searchsorted(np.sort(scores), scores) for scores in (exact, approximate)]
     tops = [scores >= np.quantile(scores, 0.99) for scores in (exact, approximate)]
-    return float(np.corrcoef(ranks)[0, 1]), float(tops[1][tops[0]].mean())
+    return float(np.asarray(np.corrcoef(ranks))[0, 1]), float(tops[1][tops[0]].mean())
