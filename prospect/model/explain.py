@@ -21,7 +21,8 @@ def response_curves(
 ) -> list[dict[str, Any]]:
     """The mean map value against each feature in its own units, with all other layers drawn at random."""
     rows, cols = (axis[:_ROWS] for axis in data.cells)
-    ground = data.stack.at(rows, cols)
+    sampled = {name: values[:, :_ROWS] for name, values in data.sampled.items()}
+    ground = data.stack.at(rows, cols, sampled)
     model.scaling.apply(ground)
     ordered = np.sort(model.score.score_columns(ground)[0])
     others = ground[:, np.random.default_rng([seed, 4]).permutation(len(rows))]
@@ -32,7 +33,7 @@ def response_curves(
         rank = np.searchsorted(ordered, model.score.score_columns(mixed)[0]) / len(ordered)
         layer = named[name]
         everywhere, at_deposits = (
-            layer.tiles.at(rows, cols),
+            sampled[name],
             layer.tiles.at(data.deposits.rows, data.deposits.cols),
         )
         for feature, values, known in zip(layer.features, everywhere, at_deposits, strict=True):

@@ -56,9 +56,11 @@ class Stack:
             found |= ~np.isnan(values)
         return found
 
-    def at(self, rows: np.ndarray, cols: np.ndarray) -> np.ndarray:
-        """(columns, n), with NaN for gaps."""
-        stored = {name: tiles.at(rows, cols) for name, tiles in self.tiles.items()}
+    def at(
+        self, rows: np.ndarray, cols: np.ndarray, stored: dict[str, np.ndarray] | None = None
+    ) -> np.ndarray:
+        """(columns, n), with NaN for gaps. `stored` saves reading these cells again."""
+        stored = stored or {name: tiles.at(rows, cols) for name, tiles in self.tiles.items()}
         out = np.empty((self.width, 1, len(rows)), np.float32)
         for part in self.parts:
             if part.field:
@@ -83,6 +85,18 @@ class Stack:
                             part.field.read(block, out[part.columns])
                         _finish(part, stored[part.term.layer][part.band, rows, cols], out[part.columns])
                     yield block, out.reshape(self.width, -1)
+
+
+def values_at(
+    layers: Sequence[Stored], cells: tuple[np.ndarray, np.ndarray], workers: Workers
+) -> dict[str, np.ndarray]:
+    """Each layer's (features, n) at cells spread over every tile, which is a whole pass over the disk."""
+    found = workers.map("Sampling the ground", _values_at, cells, [layer.tiles for layer in layers])
+    return {layer.name: values for layer, values in zip(layers, found, strict=True)}
+
+
+def _values_at(cells: tuple[np.ndarray, np.ndarray], tiles: Tiles) -> np.ndarray:
+    return tiles.at(*cells)
 
 
 def _locate(term: Term, layers: dict[str, Stored]) -> tuple[int, np.ndarray | None]:

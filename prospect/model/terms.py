@@ -1,6 +1,6 @@
 """What the SVM sees of each evidence feature: the cell itself, and its neighbourhood."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -70,13 +70,13 @@ def widest_reach(area: StudyArea) -> float:
 def plan_terms(
     layers: Sequence[Stored],
     area: StudyArea,
-    sample: tuple[np.ndarray, np.ndarray],
+    sampled: Mapping[str, np.ndarray],
     neighbourhoods: Neighbourhoods,
 ) -> tuple[list[Term], list[str]]:
-    """Terms for every feature that varies over the sampled cells, and a note for each that does not."""
+    """Terms for every feature that varies in its layer's `sampled` values, and a note for each that does not."""
     terms, notes = [], []
     for layer in layers:
-        for feature, values in zip(layer.features, layer.tiles.at(*sample), strict=True):
+        for feature, values in zip(layer.features, sampled[layer.name], strict=True):
             if feature.role == "display":
                 continue
             values = values[~np.isnan(values)]

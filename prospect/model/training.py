@@ -12,7 +12,7 @@ from prospect.model.deposits import DepositFile, Deposits
 from prospect.model.ensemble import Ensemble, fit_ensemble
 from prospect.model.reduction import Reduction, fitted_on, reduced
 from prospect.model.scaling import Scaling
-from prospect.model.stack import Stack
+from prospect.model.stack import Stack, values_at
 from prospect.model.table import Rows, Table, filled_at_random
 from prospect.model.terms import NEIGHBOURHOODS, plan_terms, widest_reach
 from prospect.model.trained import Model, SeenFeature, SeenLayer
@@ -33,6 +33,7 @@ class TrainingSet:
     table: Table
     deposits: Deposits
     cells: tuple[np.ndarray, np.ndarray]  # a sample of the study area; the table's background is its start
+    sampled: dict[str, np.ndarray]  # each layer's own values there
     ground: np.ndarray  # (cells, columns) of that sample, scaled
     notes: list[str]
 
@@ -43,14 +44,15 @@ def gather(
     """The training table. `plain` keeps to the cells' own values, scaled from least to most."""
     rng = np.random.default_rng([seed, 0])
     cells = area.sample(_SAMPLE, rng)
-    terms, notes = plan_terms(layers, area, cells, {} if plain else NEIGHBOURHOODS)
+    sampled = values_at(layers, cells, workers)
+    terms, notes = plan_terms(layers, area, sampled, {} if plain else NEIGHBOURHOODS)
 
     def has_evidence(rows: np.ndarray, cols: np.ndarray) -> np.ndarray:
         return stack.has_evidence({name: tiles.at(rows, cols) for name, tiles in stack.tiles.items()})
 
     stack = Stack(terms, layers, area.grid, workers)
     deposits = known.place((area.holds, "outside the study area"), (has_evidence, "no evidence in any layer"))
-    sample, at_deposits = stack.at(*cells), stack.at(deposits.rows, deposits.cols)
+    sample, at_deposits = stack.at(*cells, sampled), stack.at(deposits.rows, deposits.cols)
     scaling = Scaling.fit(sample, stack.by_unit, ranked=not plain)
     for columns in (sample, at_deposits):
         scaling.apply(columns, keep_gaps=True)
@@ -70,7 +72,7 @@ def gather(
         area.side,
     )
     np.copyto(sample, scaling.neutral[:, None], where=np.isnan(sample))
-    return TrainingSet(stack, scaling, table, deposits, cells, sample.T, notes)
+    return TrainingSet(stack, scaling, table, deposits, cells, sampled, sample.T, notes)
 
 
 def train(
@@ -83,7 +85,9 @@ def train(
     ground = data.ground * ensemble.weights
     at_deposits = data.table.deposits.features * ensemble.weights
     reduction = (
-        reduced(ensemble.mean, ground, at_deposits) if area.cells > _EXACT_UP_TO else Reduction(ensemble.mean)
+        reduced(ensemble.mean, ground, at_deposits, area.cells)
+        if area.cells > _EXACT_UP_TO
+        else Reduction(ensemble.mean)
     )
     members, unfamiliar = _summary_of_members(ensemble, ground[:10_000], at_deposits[:500])
     workers.progress("Tuning the SVM", 2, 2)
@@ -127,12 +131,12 @@ def _cluster_centres(rows: np.ndarray) -> np.ndarray:
 
 def _seen(layer: Stored, data: TrainingSet) -> SeenLayer:
     used = {term.feature for term in data.stack.terms if term.layer == layer.name}
-    rows, cols = np.r_[data.cells[0], data.deposits.rows], np.r_[data.cells[1], data.deposits.cols]
+    seen = np.hstack([data.sampled[layer.name], layer.tiles.at(data.deposits.rows, data.deposits.cols)])
     features = {
         feature.name: SeenFeature(units=feature.classes)
         if feature.classes
         else SeenFeature(float(np.nanmin(values)), float(np.nanmax(values)))
-        for feature, values in zip(layer.features, layer.tiles.at(rows, cols), strict=True)
+        for feature, values in zip(layer.features, seen, strict=True)
         if feature.name in used
     }
     return SeenLayer(layer.facts["kind"], layer.facts.get("radius"), features)

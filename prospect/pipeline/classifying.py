@@ -15,7 +15,7 @@ from prospect.gis.tiles import Tiles
 from prospect.model.classifier import Classifier, Examples, assess, first_of_each, fit_classifier
 from prospect.model.labels import LabelFile, Labelled
 from prospect.model.scaling import Scaling
-from prospect.model.stack import Stack
+from prospect.model.stack import Stack, values_at
 from prospect.model.terms import FOR_CLASSES, LOCAL, columns_by_layer, plan_terms
 from prospect.pipeline.district import District, working_on, write_metrics
 from prospect.pipeline.result import Result
@@ -51,7 +51,7 @@ def classify(
         labelled = source.cells(spec.seed, job.workers)
         layers, area = job.evidence(lambda area: 3 * LOCAL * area.side)
         sample = area.sample(20_000, np.random.default_rng(spec.seed))
-        terms, notes = plan_terms(layers, area, sample, FOR_CLASSES)
+        terms, notes = plan_terms(layers, area, values_at(layers, sample, job.workers), FOR_CLASSES)
         stack = Stack(terms, layers, area.grid, job.workers)
         examples, scaling = _examples(labelled, stack, area, sample, spec.labels.path)
         absent = np.setdiff1d(np.arange(len(labelled.classes)), examples.labels)

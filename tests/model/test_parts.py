@@ -111,7 +111,7 @@ def test_the_reduced_set_ranks_new_ground_as_the_exact_model_does():
     centres, ground, fresh = (rng.random((count, 8), np.float32) for count in (1500, 20_000, 50_000))
     weights = np.where(centres[:, :2].sum(axis=1, keepdims=True) > 1.5, 8.0, -1.0) / 100
     exact = Expansion(Kernel(gamma=1.5), centres, weights, np.zeros(1))
-    found = reduced(exact, ground, centres[:40]).expansion
+    found = reduced(exact, ground, centres[:40], 10**8).expansion
     truth = np.exp(-1.5 * cdist(fresh, centres, "sqeuclidean")) @ weights[:, 0]
     scores = found.score(fresh)[:, 0]
     assert len(found.centres) <= 96
@@ -123,7 +123,7 @@ def test_a_model_too_rough_to_reduce_is_kept_exact():
     rng = np.random.default_rng(0)
     centres = rng.random((150, 3), np.float32)
     exact = Expansion(Kernel(gamma=200), centres, rng.normal(size=(150, 1)), np.zeros(1))
-    assert reduced(exact, rng.random((4000, 3), np.float32), centres[:10]).expansion is exact
+    assert reduced(exact, rng.random((4000, 3), np.float32), centres[:10], 10**8).expansion is exact
 
 
 @given(st.lists(st.integers(0, 9), min_size=1), st.lists(st.integers(0, 9), min_size=1))
