@@ -73,7 +73,7 @@ def plan_terms(
     sampled: Mapping[str, np.ndarray],
     neighbourhoods: Neighbourhoods,
 ) -> tuple[list[Term], list[str]]:
-    """Terms for every feature that varies in its layer's `sampled` values, and a note for each that does not."""
+    """Terms for every feature whose `sampled` values vary, and a note for each that does not."""
     terms, notes = [], []
     for layer in layers:
         for feature, values in zip(layer.features, sampled[layer.name], strict=True):
