@@ -25,7 +25,7 @@ from prospect.workers import Workers, start_workers
 
 _QUICK_CELLS = 10**7  # up to here, a layer's pass over its cells is quick enough to try
 # Rough costs of a full run, fitted to the scale benchmark.
-_START_SECONDS, _SECONDS_A_CELL, _SECONDS_A_VALUE, _SECONDS_TO_DETECT = 4, 4e-7, 8e-8, 3e-7
+_START_SECONDS, _SECONDS_A_CELL, _SECONDS_A_VALUE, _SECONDS_TO_DETECT = 7, 4e-7, 8e-8, 3e-7
 _BYTES_A_CELL, _BYTES_A_VALUE = 28, 4
 
 

@@ -90,7 +90,7 @@ def test_only_tiles_near_the_area_are_computed(wide, tmp_path):
     write_vector(district.folder / "west.gpkg", [shapely.box(*grid.xy(130, 0), *grid.xy(0, 300))])
     write_vector(district.folder / "some.gpkg", shapely.points(*grid.xy(np.arange(9, 99, 9), 150)))
     recipe = district.variant(grid={"area": "west.gpkg"}, deposits={"path": "some.gpkg"})
-    assert np.isfinite(mapped(recipe, tmp_path, progress=(stages := Stages()))).sum() == 130 * 300
+    assert np.isfinite(mapped(recipe, tmp_path, chunk=1024, progress=(stages := Stages()))).sum() == 130 * 300
     assert {path.name for path in tmp_path.rglob("*.npy")} == {"0_0.npy"}
     assert stages["Scoring the ground"] == 1
 
