@@ -10,7 +10,8 @@ import numpy as np
 from sklearn.svm import SVC
 from threadpoolctl import threadpool_limits
 
-from benchmarks.tables import cpu_time, verdict
+from benchmarks.measuring import verdict
+from benchmarks.tables import cpu_time
 from prospect.svm.kernels import Kernel
 from prospect.svm.scoring import Expansion
 

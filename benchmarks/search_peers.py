@@ -18,7 +18,8 @@ from sklearn.preprocessing import MinMaxScaler, StandardScaler
 from sklearn.svm import SVC, SVR
 from threadpoolctl import threadpool_limits
 
-from benchmarks.tables import cpu_time, load, scaled_split, verdict
+from benchmarks.measuring import verdict
+from benchmarks.tables import cpu_time, load, scaled_split
 from prospect.svm.estimators import SwarmSVC, SwarmSVR
 from prospect.svm.kernels import mean_squared_distance
 

@@ -21,7 +21,7 @@ import rasterio
 import shapely
 from skimage import feature, transform
 
-from benchmarks.tables import verdict
+from benchmarks.measuring import verdict
 from prospect.evidence.detection.lineaments import find_lineaments
 from prospect.evidence.detection.rings import find_rings
 from prospect.gis.rasters import open_raster

@@ -1,14 +1,14 @@
 """Public tables and small measuring tools for the SVM benchmarks."""
 
-import os
 import time
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 from scipy import stats
 from sklearn import datasets
 from sklearn.model_selection import train_test_split
+
+from benchmarks.measuring import real_data
 
 BUNDLED = {"iris": datasets.load_iris, "wine": datasets.load_wine, "diabetes": datasets.load_diabetes}
 
@@ -17,8 +17,7 @@ def load(name):
     """The features and targets of a UCI table, without the rows that have blanks."""
     if name in BUNDLED:
         return BUNDLED[name](return_X_y=True)
-    folder = Path(os.environ.get("PROSPECT_TEST_DATA", Path(__file__).parents[2] / "shared" / "data"))
-    if not (path := folder / "uci" / f"{name}.csv").is_file():
+    if not (path := real_data() / "uci" / f"{name}.csv").is_file():
         raise SystemExit(f"{path} is missing. Set PROSPECT_TEST_DATA to the folder of public data.")
     table = pd.read_csv(path).dropna()
     return table.iloc[:, :-1].to_numpy(float), np.array(table.iloc[:, -1].tolist())
@@ -47,7 +46,3 @@ def half_width(values, test_over_train):
     """
     count = len(values)
     return stats.t.ppf(0.975, count - 1) * np.std(values, ddof=1) * np.sqrt(1 / count + test_over_train)
-
-
-def verdict(met):
-    return "met" if met else "MISSED"

@@ -8,7 +8,8 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 from threadpoolctl import threadpool_limits
 
-from benchmarks.tables import cpu_time, load, verdict
+from benchmarks.measuring import verdict
+from benchmarks.tables import cpu_time, load
 from prospect.svm.search import tune
 
 CASES = [("ionosphere", 150, 50), ("german_numeric", 1000, 10)]  # table, rows, target ratio

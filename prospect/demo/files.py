@@ -1,6 +1,5 @@
 """Write the district to a folder: rasters tile by tile, vectors, and two recipes."""
 
-import hashlib
 from contextlib import ExitStack
 from importlib.resources import files
 from pathlib import Path
@@ -19,6 +18,7 @@ from prospect.demo.ground import BANDS, CELL, UNITS, Ground
 from prospect.demo.plan import Fault, Plan, draw_plan
 from prospect.errors import InputError
 from prospect.gis.grid import Grid
+from prospect.gis.paths import sha256_of
 
 SMALLEST, LARGEST = 200, 30000  # cells along a side
 MANIFEST = "SYNTHETIC.sha256"  # the demo's own files, which alone may be replaced
@@ -55,7 +55,7 @@ def write_district(
             _write_vectors([draft / name for name in vectors], grid, plan)
             for name in recipes:
                 (draft / name).write_bytes(files("prospect.demo").joinpath(name).read_bytes())
-            listing = "".join(f"{_digest(draft / name)}  {name}\n" for name in names)
+            listing = "".join(f"{sha256_of(draft / name)}  {name}\n" for name in names)
             for path in earlier:
                 path.unlink()
             (folder / MANIFEST).write_text(listing, encoding="utf-8")
@@ -68,17 +68,14 @@ def write_district(
     return folder / recipes[-1]
 
 
-def _digest(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
-
-
 def _own_files(folder: Path, needed: list[str]) -> list[Path]:
     """What an earlier demo left here unchanged. Any other file in the way is an error."""
     manifest = folder / MANIFEST
     listed = manifest.read_text(encoding="utf-8").split() if manifest.exists() else []
     digests = dict(zip(listed[1::2], listed[::2], strict=False))
-    own = [path for path in folder.glob("*") if path.name in digests and digests[path.name] == _digest(path)]
+    own = [
+        path for path in folder.glob("*") if path.name in digests and digests[path.name] == sha256_of(path)
+    ]
     for name in ["recipe.toml", *needed]:
         if (folder / name).exists() and folder / name not in own:
             raise InputError(

@@ -9,7 +9,7 @@ from typing import Any
 from prospect.drafting.findings import GUESS, NEEDED, Finding
 from prospect.evidence.naming import feature_names
 from prospect.gis.geometry import LON_LAT
-from prospect.gis.grid import Grid, grid_over, near_longitude, reproject
+from prospect.gis.grid import Grid, grid_over, reproject, utm_code
 
 _KINDS = ("imagery", "surface", "categories", "structures", "samples")
 _FEWEST_SIDE, _USUAL_SIDE, _MOST_SIDE = 300, 500, 10_000  # cells along a side of the grid
@@ -102,8 +102,7 @@ def _metric_crs(guide: Finding) -> dict[str, str]:
     if frame.crs.is_projected and (code := frame.crs.to_authority()):
         return {"crs": ":".join(code)}
     longitude, latitude = reproject(*frame.centre, frame.crs, LON_LAT)
-    zone = int((near_longitude(longitude, 0) + 180) // 6) % 60 + 1
-    return {"crs": f"EPSG:{(32600 if latitude >= 0 else 32700) + zone}"}
+    return {"crs": f"EPSG:{utm_code(float(longitude), bool(latitude >= 0))}"}
 
 
 def _table(title: str, finding: Finding, folder: Path) -> list[str]:

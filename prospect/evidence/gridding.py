@@ -7,7 +7,7 @@ import numpy as np
 from pyproj import CRS
 
 from prospect.errors import InputError
-from prospect.gis.grid import Bounds, Grid, describe_extent, grid_over, near_longitude, reproject
+from prospect.gis.grid import Bounds, Grid, describe_extent, grid_over, near_longitude, reproject, utm_code
 from prospect.gis.rasters import open_raster
 from prospect.gis.vectors import is_raster, read_native
 from prospect.recipe.schema import GridSpec, LayerSpec
@@ -78,8 +78,7 @@ def _metric_crs(outline: Outline) -> CRS:
     if not crs.is_geographic:
         return crs
     longitude = near_longitude(x, x[0])
-    zone = int(((longitude.min() + longitude.max()) / 2 + 180) // 6) % 60 + 1
-    return CRS.from_epsg((32600 if y.min() + y.max() >= 0 else 32700) + zone)
+    return CRS.from_epsg(utm_code((longitude.min() + longitude.max()) / 2, y.min() + y.max() >= 0))
 
 
 def _bounds_in(outline: Outline, crs: CRS) -> Bounds:

@@ -21,7 +21,7 @@ import prospect
 from prospect.errors import InputError
 from prospect.evidence.layer import Feature, Layer
 from prospect.gis.grid import Window
-from prospect.gis.paths import is_local
+from prospect.gis.paths import is_local, sha256_of
 from prospect.gis.raster_file import reading
 from prospect.gis.tiles import Tiles, checksum, whole_or_nothing
 from prospect.recipe.schema import LayerSpec
@@ -52,8 +52,7 @@ def fingerprints(paths: Sequence[str], workers: Workers) -> dict[str, str | None
 def _digest(_: None, path: str) -> str | None:
     if not (is_local(path) and Path(path).is_file()):
         return None
-    with Path(path).open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+    return sha256_of(Path(path))
 
 
 @cache

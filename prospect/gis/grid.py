@@ -288,6 +288,11 @@ def settle_crs(own: CRS | None, given: str | CRS | None, path: str) -> CRS:
     return own.to_2d() if len(own.axis_info) > 2 else own
 
 
+def utm_code(longitude: float, north: bool) -> int:
+    """The EPSG code of the WGS 84 UTM zone that holds a meridian."""
+    return (32600 if north else 32700) + int((longitude + 180) // 6) % 60 + 1
+
+
 def describe_extent(bounds: Bounds, crs: CRS) -> str:
     west, south, east, north = (f"{value:.8g}" for value in bounds)
     return f"x {west} to {east}, y {south} to {north} ({crs_label(crs)})"

@@ -3,7 +3,7 @@
 import numpy as np
 from pyproj import CRS
 
-from prospect.gis.grid import Bounds, Grid, crs_label, describe_extent
+from prospect.gis.grid import Bounds, Grid, crs_label, describe_extent, utm_code
 
 
 def explain_miss(path: str, bounds: Bounds, crs: CRS, points: np.ndarray, grid: Grid) -> str:
@@ -52,5 +52,5 @@ def _likely_cause(x: np.ndarray, y: np.ndarray, crs: CRS, grid: Grid) -> str:
 
 def _utm_zones(grid: Grid) -> list[CRS]:
     longitudes = grid.outline(CRS("OGC:CRS84"))[0]
-    zones = {int((longitude + 180) // 6) % 60 + 1 for longitude in longitudes[np.isfinite(longitudes)]}
-    return [CRS(hemisphere + zone) for zone in sorted(zones) for hemisphere in (32600, 32700)]
+    meridians = {utm_code(longitude, True): longitude for longitude in longitudes[np.isfinite(longitudes)]}
+    return [CRS(utm_code(meridians[code], north)) for code in sorted(meridians) for north in (True, False)]

@@ -1,6 +1,7 @@
 """Where inputs are: local files, globs, URLs and GDAL's own dataset names."""
 
 import glob
+import hashlib
 import re
 from collections.abc import Sequence
 from pathlib import Path
@@ -28,6 +29,11 @@ def anchored(path: str, folder: Path) -> str:
     if parts := _SUBDATASET.fullmatch(path):
         return parts["driver"] + anchored(parts["file"], folder) + parts["variable"]
     return str(folder / Path(path.replace("\\", "/")).expanduser()) if is_local(path) else path
+
+
+def sha256_of(file: Path) -> str:
+    with file.open("rb") as stream:
+        return hashlib.file_digest(stream, "sha256").hexdigest()
 
 
 def expand(paths: str | Sequence[str]) -> list[str]:

@@ -46,15 +46,10 @@ class Stack:
     def by_unit(self) -> np.ndarray:
         return np.repeat([term.by_unit for term in self.terms], [term.width for term in self.terms])
 
-    def has_evidence(self, stored: dict[str, np.ndarray]) -> np.ndarray:
-        """Where any feature in use has a value, given each layer's stored values at the same cells."""
-        own = (stored[part.term.layer][part.band] for part in self.parts if not part.field)
-        found = ~np.isnan(next(own))
-        for values in own:
-            if found.all():
-                break
-            found |= ~np.isnan(values)
-        return found
+    def has_evidence(self, rows: np.ndarray, cols: np.ndarray) -> np.ndarray:
+        """Which cells have a value in any feature that is in use."""
+        own = [part.columns.start for part in self.parts if not part.field]
+        return ~np.isnan(self.at(rows, cols)[own]).all(axis=0)
 
     def at(
         self, rows: np.ndarray, cols: np.ndarray, stored: dict[str, np.ndarray] | None = None

@@ -14,7 +14,7 @@ from prospect.model.reduction import Reduction, fitted_on, reduced
 from prospect.model.scaling import Scaling
 from prospect.model.stack import Stack, values_at
 from prospect.model.table import Rows, Table, filled_at_random
-from prospect.model.terms import NEIGHBOURHOODS, plan_terms, widest_reach
+from prospect.model.terms import NEIGHBOURHOODS, columns_by_layer, plan_terms, widest_reach
 from prospect.model.trained import Model, SeenFeature, SeenLayer
 from prospect.recipe.schema import ModelSpec
 from prospect.svm.scoring import Expansion, nearest_squared_distance
@@ -46,12 +46,10 @@ def gather(
     cells = area.sample(_SAMPLE, rng)
     sampled = values_at(layers, cells, workers)
     terms, notes = plan_terms(layers, area, sampled, {} if plain else NEIGHBOURHOODS)
-
-    def has_evidence(rows: np.ndarray, cols: np.ndarray) -> np.ndarray:
-        return stack.has_evidence({name: tiles.at(rows, cols) for name, tiles in stack.tiles.items()})
-
     stack = Stack(terms, layers, area.grid, workers)
-    deposits = known.place((area.holds, "outside the study area"), (has_evidence, "no evidence in any layer"))
+    deposits = known.place(
+        (area.holds, "outside the study area"), (stack.has_evidence, "no evidence in any layer")
+    )
     sample, at_deposits = stack.at(*cells, sampled), stack.at(deposits.rows, deposits.cols)
     scaling = Scaling.fit(sample, stack.by_unit, ranked=not plain)
     for columns in (sample, at_deposits):
@@ -108,9 +106,8 @@ def _summary_of_members(
     ensemble: Ensemble, ground: np.ndarray, deposits: np.ndarray
 ) -> tuple[Expansion, float]:
     """Members refitted on a few typical rows, and the upper whisker of the distance to those rows."""
-    best = np.argsort(-ensemble.mean.score(ground)[:, 0])[
-        : len(ground) // 7
-    ]  # uncertainty matters most at the top
+    # Uncertainty matters most at the top.
+    best = np.argsort(-ensemble.mean.score(ground)[:, 0])[: len(ground) // 7]
     rows = np.vstack([ground[:1500], ground[best], deposits])
     centres = _cluster_centres(rows)
     scores = ensemble.members.score(rows)
@@ -144,11 +141,11 @@ def _seen(layer: Stored, data: TrainingSet) -> SeenLayer:
 
 def _account(ensemble: Ensemble, reduction: Reduction, data: TrainingSet) -> dict[str, Any]:
     search = ensemble.search
-    counts = np.repeat([term.layer for term in data.table.terms], [term.width for term in data.table.terms])
+    by_layer = columns_by_layer(data.table.terms)
     return {
         "deposits": len(data.deposits),
         "features": len(ensemble.weights),
-        "layers_used": list(dict.fromkeys(counts[ensemble.weights > 0].tolist())),
+        "layers_used": [layer for layer, columns in by_layer.items() if ensemble.weights[columns].any()],
         "kernel_parameters": asdict(ensemble.members.kernel),
         "C": ensemble.penalties,
         "support_vectors": len(ensemble.mean.centres),

@@ -4,7 +4,6 @@ The swap is a list of renames: every old file goes out before any new one comes 
 never seen together. The list is saved first, and whoever finds it still there undoes it.
 """
 
-import hashlib
 import json
 import os
 from collections.abc import Iterable
@@ -14,6 +13,7 @@ from pathlib import Path, PurePosixPath, PureWindowsPath
 from typing import Any
 
 from prospect.errors import InputError
+from prospect.gis.paths import sha256_of
 
 PRIVATE = ".prospect"
 DRAFT, RETIRED, MANIFEST = f"{PRIVATE}/draft", f"{PRIVATE}/retired", f"{PRIVATE}/manifest.json"
@@ -132,12 +132,7 @@ def _is_protected(path: Path, protected: set[str]) -> bool:
 
 def _record(file: Path, job: str) -> dict[str, Any]:
     status = file.stat()
-    return {"job": job, "size": status.st_size, "modified": status.st_mtime_ns, "sha256": _digest(file)}
-
-
-def _digest(file: Path) -> str:
-    with file.open("rb") as stream:
-        return hashlib.file_digest(stream, "sha256").hexdigest()
+    return {"job": job, "size": status.st_size, "modified": status.st_mtime_ns, "sha256": sha256_of(file)}
 
 
 def _is_unchanged(file: Path, record: dict[str, Any] | None) -> bool:
@@ -146,7 +141,7 @@ def _is_unchanged(file: Path, record: dict[str, Any] | None) -> bool:
     logs = (Path(f"{file}{ending}") for ending in ("-wal", "-journal"))
     if any(log.exists() and log.stat().st_size for log in logs):  # edits that a GIS has yet to write back
         return False
-    return status.st_mtime_ns == record["modified"] or _digest(file) == record["sha256"]
+    return status.st_mtime_ns == record["modified"] or sha256_of(file) == record["sha256"]
 
 
 def _is_inside(name: str) -> bool:
