@@ -23,7 +23,7 @@ def desert(height=60, width=80, seed=0):
     return (bands + np.random.default_rng(seed + 1).normal(0, 0.001, bands.shape)).astype(np.float32)
 
 
-def save(path, cells, names=None, *, cell=30, row=0, col=0, tags=None, driver="GTiff", **options):
+def save(path, cells, names=None, *, cell=30, row=0, col=0, tags=None, scale=None, driver="GTiff", **options):
     cells = cells[None] if cells.ndim == 2 else cells
     path.parent.mkdir(parents=True, exist_ok=True)
     transform = Affine(cell, 0, 500000 + col * cell, 0, -cell, 7e6 - row * cell)
@@ -36,6 +36,8 @@ def save(path, cells, names=None, *, cell=30, row=0, col=0, tags=None, driver="G
             file.descriptions = names
         if tags:
             file.update_tags(**tags)
+        if scale:
+            file.scales, file.offsets = [scale[0]] * count, [scale[1]] * count
     return path
 
 
@@ -66,16 +68,39 @@ def reasons(layer):
     return names[np.nan_to_num(whole(layer)["mask"], nan=-1).astype(int)]
 
 
+def counts(bands, scale=1e-4, offset=0, dtype=np.uint16):
+    return np.nan_to_num(np.round((bands - offset) / scale)).astype(dtype)
+
+
+def landsat7(folder, bands, saturation, date="2010-01-09", cloud=0):
+    """Collection 2 Level 2, whose QA_PIXEL declares its fill value of 1 as nodata."""
+    entries = {"PROCESSING_LEVEL": '"L2SP"', "COLLECTION_NUMBER": "02", "SENSOR_ID": '"ETM"'}
+    entries |= {"DATE_ACQUIRED": date, "CLOUD_COVER_LAND": cloud}
+    quality = np.where(np.isnan(bands).all(axis=0), 1, 5440).astype(np.uint16)
+    quality[-1, -1] = 1
+    files = {
+        "QUALITY_L1_PIXEL": save(folder / "LE07_QA_PIXEL.TIF", quality, nodata=1),
+        "QUALITY_L1_RADIOMETRIC_SATURATION": save(folder / "LE07_QA_RADSAT.TIF", saturation),
+    }
+    for number, band in zip("123457", counts(bands, 2.75e-5, -0.2), strict=True):
+        files[f"BAND_{number}"] = save(folder / f"LE07_SR_B{number}.TIF", band, nodata=0)
+        entries |= {f"REFLECTANCE_MULT_BAND_{number}": 2.75e-05, f"REFLECTANCE_ADD_BAND_{number}": -0.2}
+    entries |= {f"FILE_NAME_{key}": f'"{file.name}"' for key, file in files.items()}
+    (folder / "LE07_MTL.txt").write_text("".join(f"  {key} = {value}\n" for key, value in entries.items()))
+    return folder
+
+
 def sentinel(folder, bands, level="2A", offset=-1000, classes=None):
     """A SAFE folder at 20 m. Level 1C has its visible bands at 10 m."""
     safe = folder / f"S2B_MSIL{level}_20230101T020000.SAFE"
     granule = safe / "GRANULE" / f"L{level}_T50JNQ"
     lossless = {"driver": "JP2OpenJPEG", "reversible": True, "quality": 100}
     for name, band in zip(("B02", "B03", "B04", "B8A", "B11", "B12"), bands, strict=True):
-        stored = np.nan_to_num(np.round(band * 10000 - offset)).astype(np.uint16)
+        stored = counts(band, offset=offset / 10000)
         fine = 2 if level == "1C" and name < "B05" else 1
         file = f"R20m/T50JNQ_20230101_{name}_20m.jp2" if level == "2A" else f"T50JNQ_20230101_{name}.jp2"
         save(granule / "IMG_DATA" / file, stored.repeat(fine, 0).repeat(fine, 1), cell=20 / fine, **lossless)
+    save(granule / "QI_DATA/MSK_DETFOO_B02.jp2", np.ones((9, 9), np.uint8), **lossless)
     if classes is not None and level == "2A":
         save(granule / "IMG_DATA/R20m/T50JNQ_20230101_SCL_20m.jp2", classes, cell=20, **lossless)
     elif classes is not None:

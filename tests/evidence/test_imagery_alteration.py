@@ -10,6 +10,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from pyproj import CRS
+from rasterio.shutil import copy
+from rasterio.vrt import WarpedVRT
 from scipy.ndimage import median_filter
 from sklearn.decomposition import PCA
 
@@ -174,6 +176,28 @@ def test_scenes_of_different_dates_mosaic_without_a_seam(tmp_path, sistan):
         step = np.nanmean(found[name] - expected[name], axis=0)
         assert np.abs(np.diff(step)).max() < 0.03
         assert np.nanstd(found[name] - expected[name]) < 0.1
+
+
+def test_scenes_in_two_utm_zones_mosaic_without_a_seam(tmp_path, sistan):
+    expected = whole(prepared(save(tmp_path / "whole.tif", sistan, ROLES)))
+    with (
+        rasterio.open(save(tmp_path / "east.tif", other_date(sistan[..., 100:]), ROLES, col=100)) as east,
+        WarpedVRT(east, crs="EPSG:32751") as turned,
+    ):
+        copy(turned, tmp_path / "zone51.tif", driver="GTiff")
+    paths = [save(tmp_path / "west.tif", sistan[..., :160], ROLES), tmp_path / "zone51.tif"]
+    found = whole(prepared(paths, imagery_grid(spec_for(tmp_path / "whole.tif"))))
+    for name in ("iron", "hydroxyl"):
+        assert np.abs(np.nanmean(found[name] - expected[name], axis=0))[150:170].max() < 0.1
+        assert np.nanstd(found[name] - expected[name]) < 0.4  # resampled twice
+
+
+def test_files_of_different_dates_are_not_taken_for_tiles(tmp_path):
+    save(tmp_path / "a_20200105.tif", desert(), ROLES)
+    save(tmp_path / "b_20210707.tif", other_date(desert()), ROLES, col=80)
+    layer = prepared(tmp_path)
+    assert_allclose(*np.hsplit(whole(layer)["iron"], 2), atol=1e-3)
+    assert "shares no clear ground" in layer.notes[0]
 
 
 def test_tiles_of_one_image_give_that_image(tmp_path):

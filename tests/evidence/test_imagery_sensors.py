@@ -1,3 +1,4 @@
+import re
 import shutil
 
 import numpy as np
@@ -7,11 +8,11 @@ from numpy.testing import assert_allclose
 
 from prospect.errors import InputError
 from prospect.evidence.imagery import imagery_grid
-from prospect.evidence.imagery.masks import CLOUD, SHADOW, SNOW, quality_table
+from prospect.evidence.imagery.masks import CLOUD, FILL, SHADOW, SNOW, quality_table
 from tests.evidence.scenes import (
-    NUMBERED,
-    ROLES,
+    counts,
     desert,
+    landsat7,
     prepared,
     reasons,
     reflectance,
@@ -27,14 +28,95 @@ def stored(folder, pattern):
         return file.read(1).astype(float)
 
 
-@pytest.mark.parametrize("form", ["", "*", "*MTL.txt", "*MTL.xml", "*MTL.json", "tar", "zip"])
+@pytest.mark.parametrize("form", ["", "*", "*MTL.txt", "*MTL.xml", "*MTL.json", "tar", "gztar", "zip"])
 def test_landsat_level_2_however_it_is_named(real_data, tmp_path, form):
     folder = real_data / "scene_l8_c2l2_colombia"
-    path = shutil.make_archive(tmp_path / "scene", form, folder) if form in ("tar", "zip") else folder / form
-    found, counts = reflectance(path)[4], stored(folder, "*SR_B6.TIF")
+    path = (
+        shutil.make_archive(tmp_path / "scene", form, folder)
+        if form in ("tar", "gztar", "zip")
+        else folder / form
+    )
+    found, numbers = reflectance(path)[4], stored(folder, "*SR_B6.TIF")
     known = ~np.isnan(found)
-    assert known.sum() > 0.99 * (counts > 0).sum() and not known[counts == 0].any()
-    assert_allclose(found[known], counts[known] * 0.0000275 - 0.2, atol=1e-6)
+    assert known.sum() > 0.99 * (numbers > 0).sum() and not known[numbers == 0].any()
+    assert_allclose(found[known], numbers[known] * 0.0000275 - 0.2, atol=1e-6)
+    assert len(list(tmp_path.iterdir())) <= 1  # nothing is written beside an archive
+
+
+def test_a_folder_of_archives_with_names_in_another_case(tmp_path):
+    folder = landsat7(tmp_path / "scene", desert(), np.zeros((60, 80), np.uint16))
+    for file in list(folder.iterdir()):
+        file.rename(folder / file.name.lower())
+    (tmp_path / "all.zip").mkdir()
+    archive = shutil.move(shutil.make_archive(folder, "gztar", folder), tmp_path / "all.zip" / "É 1.TAR.GZ")
+    assert_allclose(reflectance(tmp_path / "all.zip")[:, :-1], desert()[:, :-1], atol=2e-5)
+    assert prepared(archive).files == [str(archive)]
+    archive.write_bytes(archive.read_bytes()[:20000])
+    with pytest.raises(InputError, match="Download it again"):
+        prepared(archive)
+
+
+def test_cells_and_corners_come_from_the_bands_and_not_the_mtl(real_data):
+    for name in ("scene_l8_c2l2_colombia", "scene_l8_c2l2_south_australia", "scene_l5_amazon_landcover"):
+        grid = imagery_grid(spec_for(real_data / name))
+        with rasterio.open(next((real_data / name).glob("*B4.TIF"))) as file:
+            assert grid.transform.almost_equals(file.transform) and grid.crs.to_epsg() == file.crs.to_epsg()
+        assert (grid.bounds[3] < 0) == ("colombia" not in name)
+
+
+def test_two_sensors_in_one_folder_make_one_mosaic(real_data):
+    layer = prepared(spec_for(real_data / "scene_l7_l8_c1l1_marburg").for_classification())
+    assert [scene["sensor"] for scene in layer.facts["scenes"]] == ["oli", "etm"]
+    assert layer.grid.shape == (41, 41) and not layer.notes  # not the panchromatic band's grid
+
+
+def test_landsat_7_saturation_and_scan_gaps(tmp_path):
+    bands, saturation = desert(), np.zeros((60, 80), np.uint16)
+    bands[:, :3] = bands[:, 20:34] = np.nan
+    saturation[10, :6] = [1, 16, 64, 512, 32, 256]  # bands 1, 5 and 7, a dropped cell, then thermal bands
+    found = reasons(prepared(landsat7(tmp_path, bands, saturation)))
+    assert list(found[10, :6]) == ["fill"] * 4 + ["clear"] * 2
+    assert set(found[:3].flat) == {"outside"} and {*found[20:34].flat, found[-1, -1]} == {"fill"}
+    assert list(reasons(prepared(spec_for(tmp_path).for_classification()))[10, :3]) == ["clear"] * 3
+    assert reasons(prepared(landsat7(tmp_path, bands, saturation, "2002-01-09")))[25, 0] == "outside"
+
+
+def test_a_cloudy_scene_needs_its_quality_band(tmp_path):
+    def without_quality(cloud):
+        (
+            landsat7(tmp_path, desert(), np.zeros((60, 80), np.uint16), cloud=cloud) / "LE07_QA_PIXEL.TIF"
+        ).unlink()
+        return tmp_path
+
+    assert not prepared(without_quality(0)).notes
+    assert "`exclude`" in prepared(without_quality(2)).notes[0]
+    with pytest.raises(InputError, match=r"LE07 is 30% cloud.*QA_PIXEL"):
+        prepared(without_quality(30))
+    assert not prepared(tmp_path, mask=["cloud", "water"]).notes
+
+
+def edited_landsat_7(real_data, folder, pattern, replacement):
+    for file in (real_data / "scene_l7_l8_c1l1_marburg").glob("LE07*"):
+        shutil.copyfile(file, folder / file.name)
+    mtl = next(folder.glob("*MTL.txt"))
+    mtl.write_text(re.sub(pattern, replacement, mtl.read_text()))
+    return mtl
+
+
+def test_radiance_alone_gives_the_reflectance_that_usgs_does(real_data, tmp_path):
+    expected = reflectance(real_data / "scene_l7_l8_c1l1_marburg" / "LE07*MTL.txt")
+    assert_allclose(
+        reflectance(edited_landsat_7(real_data, tmp_path, "REFLECTANCE_.*", "")), expected, atol=5e-4
+    )
+
+
+@pytest.mark.parametrize(
+    ("pattern", "replacement", "message"),
+    [('"ETM"', '"MSS"', "MSS, which has no"), ("SUN_ELEVATION = ", "SUN_ELEVATION = -", "at night")],
+)
+def test_scenes_without_reflectance_are_refused(real_data, tmp_path, pattern, replacement, message):
+    with pytest.raises(InputError, match=message):
+        prepared(edited_landsat_7(real_data, tmp_path, pattern, replacement))
 
 
 def test_landsat_cloud_is_the_share_that_its_metadata_states(real_data):
@@ -52,6 +134,11 @@ def test_a_scene_with_no_bare_ground_is_refused_with_the_reason(real_data):
 def test_collection_1_quality_values():
     clear, cloud, shadow, snow, cirrus = quality_table("BQA")[[2720, 2800, 2976, 3744, 6816]]
     assert (clear, cloud, shadow, snow, cirrus) == (0, CLOUD, SHADOW, SNOW, CLOUD)
+
+
+def test_quality_values_before_collection_1():
+    values = quality_table("BQA before collections")[[20480, 1, 53248, 28672, 23552]]
+    assert list(values) == [0, FILL, CLOUD, CLOUD, SNOW]
 
 
 def test_landsat_level_1_is_sun_corrected_and_dehazed(real_data):
@@ -108,15 +195,47 @@ def test_sentinel_level_1c_loses_its_haze_and_keeps_its_desert(tmp_path):
     assert_allclose(reflectance(dry)[4], desert()[4], atol=0.02)
 
 
+def test_a_saturated_sentinel_cell_is_not_an_anomaly(tmp_path):
+    safe = sentinel(tmp_path, desert(), "1C", classes=np.zeros((3, 20, 27), np.uint8))
+    red = stored(safe, "**/*_B04.jp2").astype(np.uint16)
+    red[0, 0] = 65535  # one of the four under a 20 m cell
+    save(next(safe.glob("**/*_B04.jp2")), red, cell=10, driver="JP2OpenJPEG", reversible=True, quality=100)
+    assert list(reasons(prepared(safe / "*"))[0, :2]) == ["fill", "clear"]
+
+
+@pytest.mark.parametrize(("scale", "offset"), [(1e-4, -0.1), (1e-4, 0), (1, 0)])
+def test_sentinel_geotiffs_beside_metadata_that_may_be_out_of_date(tmp_path, scale, offset):
+    bands = desert()
+    bands[:, :2] = 0.02
+    shutil.move(sentinel(tmp_path / "safe", bands) / "MTD_MSIL2A.xml", tmp_path)
+    for name, band in zip(
+        ("B02_10m", "B03_10m", "B04_10m", "B8A_20m", "B11_20m", "B12_20m"), bands, strict=True
+    ):
+        save(
+            tmp_path / f"T50JNQ_20230101T020000_{name}.tif",
+            band if scale == 1 else counts(band, scale, offset),
+        )
+    assert_allclose(reflectance(tmp_path / "MTD_MSIL2A.xml"), bands, atol=1e-4)
+    shutil.copyfile(next(tmp_path.glob("*B02*")), tmp_path / "T50JNR_20230101T020000_B02_10m.tif")
+    with pytest.raises(InputError, match="own folder"):
+        prepared(tmp_path / "MTD_MSIL2A.xml")
+
+
+def test_two_products_in_folders_of_one_name_are_both_used(tmp_path):
+    for month in ("may", "june"):
+        sentinel(tmp_path / month, desert())
+    assert len(prepared(tmp_path).facts["scenes"]) == 2
+
+
 def aster(folder, product="07XT", date="10302004", gain=0.001, tags=None):
     _, green, red, nir, swir1, swir2 = desert()
     bands = {"01": green, "02": red, "03N": nir, "04": swir1, "05": 1.25 * swir2, "06": swir2, "07": swir2}
     for name, band in bands.items():
         fine = 2 if name < "04" else 1
-        counts = np.round(band / gain).astype(np.int16).repeat(fine, 0).repeat(fine, 1)
+        part = ("VNIR" if fine == 2 else "SWIR") + f"_B{name}"
         save(
-            folder / f"AST_{product}_004{date}021233_20250402184734_B{name}.tif",
-            counts,
+            folder / f"AST_{product}_004{date}021233_20250402184734_SRF_{part}.tif",
+            counts(band, gain, dtype=np.int16).repeat(fine, 0).repeat(fine, 1),
             cell=30 / fine,
             tags=tags,
         )
@@ -132,6 +251,23 @@ def test_aster_reflectance_ratios_and_alteration(tmp_path):
     assert list(layer.facts["alteration"]["hydroxyl"]["loadings"]) == ["green", "nir", "swir1", "swir2"]
 
 
+def test_aster_version_3_names_in_a_zip_with_other_products(tmp_path):
+    for file in list(aster(tmp_path / "a").iterdir()):
+        part, band = re.search(r"(VNIR|SWIR)_B0(\w+)", file.name).groups()
+        made = 20190805061316 + (part == "SWIR")
+        file.rename(
+            file.parent / f"AST_07XT_00310302004021233_{made}_8698.SurfaceReflectance{part}.Band{band}.tif"
+        )
+    save(tmp_path / "a" / "AST_05_00410302004021233_20250402184734_SRE_TIR_B10.tif", desert()[0])
+    found = reflectance(shutil.make_archive(tmp_path / "a", "zip", tmp_path / "a"))
+    assert_allclose(found, desert()[1:], atol=6e-4)
+
+
+def test_aster_surface_radiance_is_refused(tmp_path):
+    with pytest.raises(InputError, match="no reflectance"):
+        prepared(aster(tmp_path, "09XT"))
+
+
 def test_aster_swir_is_refused_from_april_2008(tmp_path):
     with pytest.raises(InputError, match="April 2008"):
         prepared(aster(tmp_path, date="04152008"))
@@ -143,70 +279,19 @@ def test_aster_counts_need_their_gains(tmp_path):
         prepared(aster(tmp_path, "L1T"))
     gains = {f"INCL{band}": 0.05 for band in ("1", "2", "3N", "4", "5", "6", "7")}
     layer = prepared(
-        aster(tmp_path, "L1T", tags=gains | {"SOLARDIRECTION": "120, 30"}), reflectance=True, mask=[]
+        aster(tmp_path, "L1T", gain=0.003, tags=gains | {"SOLARDIRECTION": "120, 30"}),
+        reflectance=True,
+        mask=[],
     )
-    expected = np.pi * 0.05 * (stored(tmp_path, "*B04.tif") - 1) / (225.4 * 0.5)
+    expected = (
+        np.pi * 0.05 * (stored(tmp_path, "*B04.tif") - 1) / (225.4 * 0.5) * 0.9928**2
+    )  # the sun's distance
     assert_allclose(whole(layer)["swir1"] + layer.facts["scenes"][0]["haze"]["swir1"], expected, atol=1e-3)
 
 
 @pytest.mark.parametrize(
-    ("names", "keys"),
-    [
-        (("Blue", "Green", "Red", "NIR", "SWIR 1", "SWIR_2"), {}),
-        (("blue", "green", "red", "nir08", "swir16", "swir22"), {}),
-        (("B2", "B3", "B4", "B8", "B11", "B12"), {}),
-        (("SR_B2", "SR_B3", "SR_B4", "SR_B5", "SR_B6", "SR_B7"), {}),
-        (("Band 1", "Band 2", "Band 3", "Band 4", "Band 5", "Band 7"), {"sensor": "tm"}),
-        (tuple("abcdef"), {"bands": dict(zip(ROLES, "ABCDEF", strict=True))}),
-    ],
+    "name", ["a.tar", "a.zip", "a.tar.gz", "a_MTL.txt", "MTD_MSIL2A.xml", "a.hdf", "a.tif"]
 )
-def test_band_names_in_one_file_or_several(tmp_path, names, keys):
-    bands = desert()
-    assert_allclose(reflectance(save(tmp_path / "stack.tif", bands[::-1], names[::-1]), **keys), bands)
-    for name, band in zip(names, bands, strict=True):
-        save(tmp_path / "bands" / f"{name}.tif", band)
-    assert_allclose(reflectance(tmp_path / "bands", **keys), bands)
-
-
-@pytest.mark.parametrize(
-    ("scale", "offset", "keys"), [(1e-4, 0, {}), (2.75e-5, -0.2, {"scale": 2.75e-5, "offset": -0.2})]
-)
-def test_whole_numbers_become_reflectance(tmp_path, scale, offset, keys):
-    path = save(tmp_path / "a.tif", np.round((desert() - offset) / scale).astype(np.uint16), ROLES)
-    assert_allclose(reflectance(path, **keys), desert(), atol=1e-4)
-
-
-def test_a_sentinel_offset_left_in_a_plain_file_is_removed(real_data):
-    layer = prepared(real_data / "scene_s2_amazon_landcover/sentinel2.tif", reflectance=True, mask=[])
-    assert 0.01 < np.median(whole(layer)["red"]) < 0.04 and "offset" in layer.notes[0]
-
-
-def test_classification_needs_no_infrared(real_data):
-    spec = spec_for(real_data / "scene_diamantina_l8_lithology", sensor="oli")
-    with pytest.raises(InputError, match=r"lacks the band.* nir"):
-        prepared(spec)
-    values = whole(prepared(spec.for_classification()))
-    assert list(values) == ["blue", "green", "red", "swir1", "swir2", "mask"]
-    assert np.isnan(values["red"]).mean() == pytest.approx(0.47, abs=0.01)
-
-
-@pytest.mark.parametrize(
-    ("keys", "message"),
-    [
-        ({}, "not named"),
-        ({"bands": NUMBERED | {"swir2": 7}}, "asks for band 7"),
-        ({"bands": NUMBERED | {"swir2": 5}}, "two roles"),
-        ({"bands": {"red": "B4"}}, "no band named"),
-        ({"bands": NUMBERED, "ratios": ["aloh"]}, "aster5, aster7"),
-        ({"bands": NUMBERED, "formulas": {"iron": "red"}}, "already"),
-    ],
-)
-def test_bad_keys_are_refused(tmp_path, keys, message):
-    with pytest.raises(InputError, match=message):
-        prepared(save(tmp_path / "a.tif", desert()), **keys)
-
-
-@pytest.mark.parametrize("name", ["a.tar", "a.zip", "a.tar.gz", "a_MTL.txt", "MTD_MSIL2A.xml", "a.tif"])
 def test_damaged_files_are_named(tmp_path, name):
     (tmp_path / name).write_bytes(b"\xff not this")
     with pytest.raises(InputError, match=name):

@@ -10,7 +10,7 @@ from itertools import groupby
 
 import numpy as np
 
-from prospect.evidence.imagery.masks import EXCLUDED, OUTSIDE, classify
+from prospect.evidence.imagery.masks import EXCLUDED, OUTSIDE, REASONS, classify
 from prospect.evidence.imagery.scene import Scene
 from prospect.gis.grid import TILE, Grid, Window
 from prospect.gis.polygons import Polygons
@@ -18,6 +18,7 @@ from prospect.gis.raster_file import reading
 from prospect.gis.rasters import place_on, resampled
 
 Derive = Callable[[np.ndarray], np.ndarray]  # from bands to features
+_WIDEST_GAP = 16  # rows: one whole scan of Landsat 7
 
 
 def window_of(grid: Grid, on: Grid) -> Window | None:
@@ -51,9 +52,22 @@ class Ground:
             bands, flags = self.scene.reflectance(window, self.roles), self.scene.flags(window)
         if self.excluded is not None:
             flags[self.excluded.burn(window, 0) > 0] |= EXCLUDED
-        return bands, classify(
-            bands, self.roles, flags, self.enabled, self.vegetation, not self.scene.quality
-        )
+        scene = self.scene
+        spectral = () if scene.level == "stretched" else self.roles
+        ceilings = scene.ceilings(self.roles)
+        codes = classify(bands, spectral, ceilings, flags, self.enabled, self.vegetation, not scene.quality)
+        if scene.striped and (outside := codes == OUTSIDE).any():
+            codes[outside & self._between_scans(window)] = REASONS.index("fill")
+        return bands, codes
+
+    def _between_scans(self, window: Window) -> np.ndarray:
+        """A scan gap is a hole in the scene, not its edge, so it must not be cut from the study area."""
+        from scipy.ndimage import maximum_filter1d, minimum_filter1d
+
+        taller = Window(window.row - _WIDEST_GAP, window.col, window.height + 2 * _WIDEST_GAP, window.width)
+        seen = ~np.isnan(self.scene.reflectance(taller, self.roles[:1])[0])
+        closed = minimum_filter1d(maximum_filter1d(seen, _WIDEST_GAP + 1, axis=0), _WIDEST_GAP + 1, axis=0)
+        return closed[window.within(taller)]
 
     def _derived(self, derive: Derive, window: Window) -> tuple[np.ndarray, np.ndarray]:
         bands, codes = self.own(window)

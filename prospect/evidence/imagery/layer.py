@@ -10,7 +10,7 @@ from prospect.evidence.imagery.calibration import calibrated
 from prospect.evidence.imagery.crosta import fit_component, graded
 from prospect.evidence.imagery.finding import find_scenes
 from prospect.evidence.imagery.ground import Derive, Ground, tile_rows, window_of
-from prospect.evidence.imagery.masks import OUTSIDE, REASONS, bits
+from prospect.evidence.imagery.masks import OUTSIDE, REASONS, SATURATED, bits
 from prospect.evidence.imagery.moments import Moments
 from prospect.evidence.imagery.mosaic import LEAST_CELLS, match_scenes
 from prospect.evidence.imagery.products import Products
@@ -24,6 +24,8 @@ from prospect.recipe.derived import ImagerySpec
 from prospect.workers import Workers
 
 _FIT_REACH = 8192  # statistics come from this many cells around the map: all of any delivered scene
+_LITTLE_CLOUD = 5  # per cent; bright ground alone is often reported as this much
+_EVERY_REASON = bits(REASONS) | SATURATED
 _HIDES_STRUCTURE = bits(["cloud", "shadow", "snow", "water"])
 
 
@@ -62,6 +64,19 @@ def _listed(shares: dict[str, float]) -> str:
     return ", ".join(f"{reason} {share:.0%}" for reason, share in shares.items() if share >= 0.005)
 
 
+def _unscreened(scene: Scene) -> list[str]:
+    """Only thick cloud can be told from the spectrum, so a cloudy scene needs its quality band."""
+    if scene.quality or scene.date is None or scene.cloud_cover == 0:
+        return []
+    problem = "has no quality band, so thin cloud and cloud shadow cannot be masked"
+    if (scene.cloud_cover or 0) > _LITTLE_CLOUD:
+        raise InputError(
+            f"{scene.name} is {scene.cloud_cover:.0f}% cloud and {problem}. Download the current product "
+            "with its QA_PIXEL or SCL file. If your ground is clear, leave shadow out of `mask` instead."
+        )
+    return [f"{scene.name} {problem}. Look at it, and draw `exclude` polygons around any."]
+
+
 def _one_band(place: int, bands: np.ndarray) -> np.ndarray:
     return bands[place : place + 1]
 
@@ -82,7 +97,9 @@ class Imagery(Layer):
         self.features = self.products.features(list(self.products.targets))
         self.files = list(dict.fromkeys(file for scene in scenes for file in scene.files))
         self.needs_values = not spec.detect
-        enabled = bits([*spec.mask, "excluded"])
+        # A clipped band still tells classes apart, but its contrast with another is false.
+        enabled = bits([*spec.mask, "excluded"]) | SATURATED * self.products.compares_bands
+        self.cloud_notes = [note for scene in scenes if "shadow" in spec.mask for note in _unscreened(scene)]
         self.delivered = [
             Ground(scene, self.products.roles, enabled, spec.vegetation, self._excluded(spec.exclude, scene))
             for scene in scenes
@@ -109,7 +126,7 @@ class Imagery(Layer):
         return polygons
 
     def prepare(self, workers: Workers) -> None:
-        self.notes = []
+        self.notes = list(self.cloud_notes)
         windows = [
             window.padded(_FIT_REACH).overlap(ground.scene.grid.whole) or window
             for ground, window in zip(self.delivered, self.mapped, strict=True)
@@ -125,7 +142,7 @@ class Imagery(Layer):
         ]
         self.notes += [
             f"{grounds[index].scene.name} shares no clear ground with the other scenes, so it was matched to "
-            "them on its overall brightness and contrast. Check its edge for a step."
+            "them on its overall brightness and contrast. If its edge shows a step, add one that overlaps."
             for index in apart
         ]
         self.reasons = [np.flatnonzero(np.r_[1, each[1:]]).tolist() for each in counts]
@@ -138,19 +155,14 @@ class Imagery(Layer):
         self, workers: Workers, ground: Ground, window: Window, mapped: Window
     ) -> tuple[Ground, Moments, np.ndarray]:
         rows = tile_rows(ground.scene.grid, window)
-        scene, notes = calibrated(ground.scene, rows, workers)
+        scene, notes = calibrated(ground.scene, self.products, rows, workers)
         self.notes += notes
-        if scene.quality is None and scene.date is not None:
-            self.notes.append(
-                f"{scene.name} has no usable quality band, so thin cloud and cloud shadow are not masked."
-            )
         ground = replace(ground, scene=scene)
         moments, counts = zip(*workers.map("Surveying imagery", _survey, (ground, mapped), rows), strict=True)
         return ground, Moments.total(list(moments)), np.sum(counts, axis=0)
 
     def _report_masks(self, grounds: tuple[Ground, ...], counts: tuple[np.ndarray, ...]) -> None:
-        total = np.sum(counts, axis=0)
-        self.facts["masked"] = shares = _shares(total)
+        self.facts["masked"] = shares = _shares(np.sum(counts, axis=0))
         self.facts["scenes"] = [
             {
                 "name": without_credentials(scene.name),
@@ -162,10 +174,10 @@ class Imagery(Layer):
             | scene.facts
             for scene, each in zip((ground.scene for ground in grounds), counts, strict=True)
         ]
-        if total[0] < total.sum() / 2:
+        if all(each[0] <= each.sum() / 2 for each in counts):
             self.notes.append(
                 f"Most of layer '{self.name}' is masked ({_listed(shares)}). "
-                "That ground is unknown, not unaltered."
+                "That ground is unknown, not unaltered. Add a clearer or drier scene to fill it."
             )
 
     def _require_clear(self, in_scenes: int, on_map: int) -> None:
@@ -178,7 +190,7 @@ class Imagery(Layer):
         masked = _listed(self.facts["masked"]) or "none"
         raise InputError(
             f"{self.delivered[0].scene.name} has {problem} (masked: {masked}). Use a clearer or drier "
-            "scene that covers the map, check `bands`, or relax `mask` and `vegetation`."
+            "scene that covers the map, check `bands` and `scale`, or relax `mask` and `vegetation`."
         )
 
     def _fit(self, moments: Moments) -> None:
@@ -215,7 +227,7 @@ class Imagery(Layer):
 
     def read(self, window: Window) -> np.ndarray:
         wider = window.padded(1).overlap(window.snapped(TILE)) or window  # for the grades' median
-        values, codes = self._mosaic(wider, self.products.derive, self.products.count, bits(REASONS))
+        values, codes = self._mosaic(wider, self.products.derive, self.products.count, _EVERY_REASON)
         grades = (
             graded(scores, wider, component.grades)
             for scores, component in zip(values, self.products.components.values(), strict=False)

@@ -10,8 +10,10 @@ from numba import njit
 REASONS = ("clear", "fill", "cloud", "shadow", "snow", "water", "dark", "vegetation", "excluded")
 FILL, CLOUD, SHADOW, SNOW, WATER, DARK, VEGETATION, EXCLUDED = (1 << n for n in range(1, len(REASONS)))
 OUTSIDE = len(REASONS)  # the code of a cell that no band covers
+SATURATED = 2 << OUTSIDE  # counts as fill, but last, because cloud and snow saturate too
 
 _CLOUD_BRIGHTNESS = 0.3
+_TOO_BRIGHT = 1.5  # a 16-bit ceiling is above this even when averaged with three cells of ground
 _DARKNESS = 0.03  # fresh basalt is about twice as bright
 
 
@@ -25,11 +27,17 @@ def quality_table(scheme: str) -> np.ndarray:
     value = np.arange(2**16)
     tests = {
         "QA_PIXEL": {
-            FILL: value & 1,
+            FILL: (value & 1) | (value == 0),  # a missing value, as when the file declares 1 its nodata
             CLOUD: value & 0b1110,
             SHADOW: value & 16,
             SNOW: value & 32,
             WATER: value & 128,
+        },
+        "QA_RADSAT": {FILL: value & 512, SATURATED: value & 0b1011111},  # TM and ETM+, less the thermal band
+        "BQA before collections": {
+            FILL: value & 7,
+            CLOUD: (value >> 14 == 3) | ((value >> 12) & 3 == 3),
+            SNOW: (value >> 10) & 3 == 3,
         },
         "BQA": {
             FILL: value & 3,
@@ -52,39 +60,54 @@ def quality_table(scheme: str) -> np.ndarray:
 @cache
 def _first_reasons(enabled: int) -> np.ndarray:
     """The code for each combination of bits. The bit past the last reason means outside."""
-    flags = np.arange(2 << OUTSIDE)
-    applies = [flags >> OUTSIDE > 0, *(flags & enabled & (1 << code) > 0 for code in range(1, OUTSIDE))]
-    return np.select(applies, [OUTSIDE, *range(1, OUTSIDE)]).astype(np.uint8)
+    flags, codes = np.arange(2 * SATURATED), range(1, OUTSIDE)
+    order = [1 << OUTSIDE, *(enabled & (1 << code) for code in codes), enabled & SATURATED]
+    return np.select([flags & bit > 0 for bit in order], [OUTSIDE, *codes, 1]).astype(np.uint8)
 
 
 def classify(
-    bands: np.ndarray, roles: Sequence[str], flags: np.ndarray, enabled: int, ndvi: float, find_cloud: bool
+    bands: np.ndarray,
+    roles: Sequence[str],
+    ceilings: Sequence[float],
+    flags: np.ndarray,
+    enabled: int,
+    ndvi: float,
+    find_cloud: bool,
 ) -> np.ndarray:
     """Each cell's index into REASONS, or OUTSIDE. `flags` holds the bits known so far, and is added to."""
     wanted = ("blue" if "blue" in roles else "green", "green", "red", "nir", "swir1")
     places = np.array([roles.index(role) if role in roles else -1 for role in wanted])
     cloud = _CLOUD_BRIGHTNESS if find_cloud else np.inf
-    return _classify(bands, places, flags, float(ndvi), cloud, _first_reasons(enabled))
+    tops = np.minimum(ceilings, _TOO_BRIGHT).astype(np.float32)
+    return _classify(bands, places, tops, flags, float(ndvi), cloud, _first_reasons(enabled))
 
 
 @njit(cache=True, nogil=True)
 def _classify(
-    bands: np.ndarray, places: np.ndarray, flags: np.ndarray, ndvi: float, cloud: float, first: np.ndarray
+    bands: np.ndarray,
+    places: np.ndarray,
+    tops: np.ndarray,
+    flags: np.ndarray,
+    ndvi: float,
+    cloud: float,
+    first: np.ndarray,
 ) -> np.ndarray:
     count, height, width = bands.shape
     codes = np.empty((height, width), np.uint8)
     absent = np.full(width, np.nan, np.float32)  # every test that needs an absent band fails
-    missing = np.empty(width, np.uint8)
+    missing, full = np.empty(width, np.uint8), np.empty(width, np.uint8)
     for row in range(height):
-        missing[:] = 0
+        missing[:] = full[:] = 0
         for band in range(count):
-            line = bands[band, row]
+            line, top = bands[band, row], tops[band]
             for col in range(width):
                 missing[col] += np.isnan(line[col])
+                full[col] |= line[col] > top
         blue, green, red, nir, swir = [absent if place < 0 else bands[place, row] for place in places]
         found = flags[row]
         for col in range(width):
             spectral = _spectral(blue[col], green[col], red[col], nir[col], swir[col], ndvi, cloud)
+            spectral |= SATURATED * full[col]
             found[col] |= spectral | FILL * (missing[col] > 0) | (1 << OUTSIDE) * (missing[col] == count)
         for col in range(width):
             codes[row, col] = first[found[col]]

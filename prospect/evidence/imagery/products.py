@@ -65,6 +65,10 @@ class Products:
         self.roles = [role for role in shared if role in wanted]
         self.components: dict[str, Component] = {}  # those of the targets that could be fitted
 
+    @property
+    def compares_bands(self) -> bool:
+        return bool(self.targets or self.formulas)
+
     def features(self, alteration: Sequence[str]) -> tuple[Feature, ...]:
         return (
             *(Feature(name, "value", "standard deviations") for name in alteration),

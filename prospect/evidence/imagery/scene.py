@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import math
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
+from datetime import date
 from functools import cached_property
 from itertools import groupby
 from typing import Literal, NamedTuple
@@ -11,13 +13,15 @@ from typing import Literal, NamedTuple
 import numpy as np
 from numba import njit
 
+from prospect.evidence.imagery.delivery import on_disk
 from prospect.evidence.imagery.masks import quality_table
 from prospect.gis.grid import Grid, Window
-from prospect.gis.raster_file import RasterFile
+from prospect.gis.raster_file import Band
 from prospect.gis.rasters import Raster, open_raster
 
-# What gain and offset lead to: reflectance at the ground, the same above the haze, or unknown units.
-Level = Literal["surface", "top of atmosphere", "unknown"]
+# Where reflectance was measured. A picture stretched for display holds none.
+Level = Literal["surface", "top of atmosphere", "unknown", "stretched"]
+Scaling = Literal["given", "metadata", "unknown"]  # only given gains and offsets are beyond doubt
 
 
 class Source(NamedTuple):
@@ -25,6 +29,10 @@ class Source(NamedTuple):
     band: int = 1
     gain: float = 1.0
     offset: float = 0.0
+
+    @property
+    def stored(self) -> Band:
+        return self.raster.bands[self.band - 1]
 
 
 class Quality(NamedTuple):
@@ -39,11 +47,27 @@ class Scene:
     sensor: str
     level: Level
     sources: dict[str, Source]  # by role
-    files: tuple[str, ...]
+    metadata: str | None = None  # the file that describes it
     quality: Quality | None = None
-    date: str | None = None  # unknown for a plain file
+    saturation: Quality | None = None
+    date: str | None = None
+    cloud_cover: float | None = None  # per cent, by its metadata
+    scaling: Scaling = "metadata"
+    ceiling: float = math.inf  # stored values above it are saturated
     lacks: str = ""  # why bands that the sensor has are missing
     facts: dict = field(default_factory=dict)
+
+    @property
+    def files(self) -> list[str]:
+        """What is read, the metadata first."""
+        rasters = (each.raster for each in (*self.sources.values(), self.quality, self.saturation) if each)
+        names = (name for raster in rasters for file in raster.files for name in file.files or [file.path])
+        return [on_disk(name) for name in (self.metadata, *names) if name]
+
+    @property
+    def striped(self) -> bool:
+        """Whether it may have the gaps that Landsat 7 has left since its scan line corrector failed."""
+        return self.sensor == "etm" and (self.date is None or self.date >= "2003-05-31")
 
     @cached_property
     def raster(self) -> Raster:
@@ -55,13 +79,14 @@ class Scene:
     def grid(self) -> Grid:
         return self.raster.grid
 
-    def rescaled(self, roles: Sequence[str], gains: np.ndarray, offsets: np.ndarray) -> Scene:
-        """The scene whose values in these bands are this one's × gain + offset."""
-        sources = dict(self.sources)
-        for role, gain, offset in zip(roles, gains.tolist(), offsets.tolist(), strict=True):
-            old = sources[role]
-            sources[role] = old._replace(gain=old.gain * gain, offset=old.offset * gain + offset)
+    def with_factors(self, gains: Iterable[float], offsets: Iterable[float]) -> Scene:
+        factors = zip(self.sources.items(), map(float, gains), map(float, offsets), strict=True)
+        sources = {role: old._replace(gain=gain, offset=offset) for (role, old), gain, offset in factors}
         return replace(self, sources=sources)
+
+    def ceilings(self, roles: Sequence[str]) -> list[float]:
+        """The reflectance at which each band is saturated."""
+        return [self.ceiling * self.sources[role].gain + self.sources[role].offset for role in roles]
 
     def reflectance(self, window: Window, roles: Sequence[str]) -> np.ndarray:
         """(roles, height, width) on the scene's own grid, with NaN for fill."""
@@ -75,46 +100,42 @@ class Scene:
 
     def flags(self, window: Window) -> np.ndarray:
         """The reason bits that the provider set."""
-        if self.quality is None:
-            return np.zeros(window.shape, np.uint16)
-        raster, scheme, bands = self.quality
-        return _look_up(raster.read(self.grid, window, bands, classes=True, raw=True), quality_table(scheme))
+        flags = np.zeros(window.shape, np.uint16)
+        for raster, scheme, bands in filter(None, (self.quality, self.saturation)):
+            _look_up(
+                raster.read(self.grid, window, bands, classes=True, raw=True), quality_table(scheme), flags
+            )
+        return flags
+
+
+def sunlight(elevation: float, day: str | None = None) -> float:
+    """The share of the sun's irradiance that reaches level ground. With a day, its distance counts too."""
+    if not elevation > 0:
+        raise ValueError("it was taken at night")
+    angle = 2 * math.pi * (date.fromisoformat(day).timetuple().tm_yday - 4) / 365.25 if day else math.pi / 2
+    return math.sin(math.radians(elevation)) / (1 - 0.01672 * math.cos(angle)) ** 2
 
 
 @njit(cache=True, nogil=True)
 def _calibrate(bands: np.ndarray, gains: np.ndarray, offsets: np.ndarray) -> None:
     for band in range(len(bands)):
-        cells, gain, offset, blank = bands[band], gains[band], offsets[band], np.float32(np.nan)
+        cells, gain, offset = bands[band], gains[band], offsets[band]
         for cell in range(len(cells)):
-            cells[cell] = cells[cell] * gain + offset if cells[cell] != 0 else blank
+            cells[cell] = cells[cell] * gain + offset
 
 
 @njit(cache=True, nogil=True)
-def _look_up(stored: np.ndarray, table: np.ndarray) -> np.ndarray:
-    flags = np.empty(stored.shape[1:], np.uint16)
+def _look_up(stored: np.ndarray, table: np.ndarray, flags: np.ndarray) -> None:
     for row in range(stored.shape[1]):
         for col in range(stored.shape[2]):
             value = 0
             for band in range(len(stored)):
                 if not np.isnan(stored[band, row, col]):
                     value |= int(stored[band, row, col]) << band
-            flags[row, col] = table[value & 0xFFFF]
-    return flags
+            flags[row, col] |= table[value & 0xFFFF]
 
 
 def open_bands(paths: Sequence[str], crs: str | None) -> Raster:
     """Zero is every provider's fill, often undeclared. It must be missing before any resampling."""
-
-    def declared(file: RasterFile) -> RasterFile:
-        return replace(file, bands=tuple(replace(band, nodata=band.nodata or 0) for band in file.bands))
-
     raster = open_raster(paths, crs)
-    sheets = (
-        replace(sheet, placed=[(place, declared(file)) for place, file in sheet.placed])
-        for sheet in raster.sheets
-    )
-    return Raster(tuple(map(declared, raster.files)), tuple(sheets))
-
-
-def files_of(rasters: Sequence[Raster]) -> tuple[str, ...]:
-    return tuple(name for raster in rasters for file in raster.files for name in file.files or [file.path])
+    return raster if all(band.nodata == 0 for band in raster.bands) else raster.with_fills([0])

@@ -1,6 +1,5 @@
-"""Sentinel-2 Levels 1C and 2A, from a SAFE folder or its zip."""
+"""Sentinel-2 Levels 1C and 2A, from a SAFE folder, its zip, or band files beside its metadata."""
 
-from pathlib import Path
 from xml.etree import ElementTree
 
 from prospect.errors import InputError
@@ -9,7 +8,6 @@ from prospect.evidence.imagery.scene import Quality, Scene, Source, open_bands
 from prospect.evidence.imagery.tables import SENSORS
 from prospect.gis.rasters import open_raster
 
-METADATA = r"(.*/)?MTD_MSIL(1C|2A)\.xml"
 _BAND_IDS = ("1", "2", "3", "4", "5", "6", "7", "8", "8A", "9", "10", "11", "12")
 
 
@@ -27,39 +25,54 @@ def _calibration(root: ElementTree.Element) -> tuple[float, dict[str, float]]:
     return steps, offsets
 
 
-def open_sentinel(delivery: Delivery, metadata: str, crs: str | None) -> Scene:
-    def image(name: str) -> list[str]:
-        """Level 2A repeats bands at several resolutions; 20 m is the finest that has them all."""
-        granule = folder_of(metadata) + "GRANULE/.*"
-        endings = (rf"{granule}{name}{size}\.(jp2|tiff?)" for size in ("_20m", "", "_10m"))
-        return next(filter(None, map(delivery.find, endings)), [])
+def _image(delivery: Delivery, metadata: str, name: str) -> list[str]:
+    """Level 2A repeats bands at several resolutions; 20 m is the finest that has them all."""
+    start = rf"{folder_of(metadata)}(GRANULE/[^/]+/)?((IMG|QI)_DATA/)?(R\d0m/)?{name}"
+    endings = (rf"{start}{size}\.{kind}" for size in ("_20m", "", "_10m") for kind in ("jp2", "tiff?"))
+    found = next(filter(None, map(delivery.find, endings)), [])
+    if len(found) > 1:
+        raise InputError(
+            f"{delivery.address(metadata)} describes one scene, but both {found[0]} and {found[1]} are "
+            "with it. Give each scene its own folder."
+        )
+    return list(map(delivery.address, found))
 
+
+def open_sentinel(delivery: Delivery, metadata: str, crs: str | None) -> Scene:
+    address = delivery.address(metadata)
     try:
         root = ElementTree.fromstring(delivery.metadata(metadata))
         steps, offsets = _calibration(root)
+        cover = root.findtext(".//{*}Cloud_Coverage_Assessment")
+        cloud_cover = float(cover) if cover else None
     except (ElementTree.ParseError, LookupError, ValueError) as error:
-        raise InputError(f"{delivery.address(metadata)} is damaged ({error}). Download it again.") from None
+        raise InputError(f"{address} is damaged ({error}). Download it again.") from None
     chosen = {
-        role: (band, found)
+        role: (found, offsets.get(band, 0))
         for band, role in SENSORS["sentinel2"].items()
-        if (found := image(f"IMG_DATA/.*_B{band:0>2}"))
+        if (found := _image(delivery, metadata, f"(?!MSK_)([^/]*_)?B{band:0>2}"))
     }
     if not chosen:
-        raise InputError(f"{delivery.address(metadata)} has no band images under GRANULE. Unpack it whole.")
-    sources, used, quality = {}, [metadata], None
-    for role, (band, found) in chosen.items():
-        raster = open_bands([delivery.address(name) for name in found], crs)
-        sources[role], used = Source(raster, 1, 1 / steps, offsets.get(band, 0) / steps), used + found
-    for name, scheme, bands in (("_SCL", "SCL", (1,)), ("MSK_CLASSI_B00", "MSK_CLASSI", (1, 2, 3))):
-        if quality is None and (found := image(name)):
-            raster = open_raster([delivery.address(each) for each in found], crs)
-            quality, used = Quality(raster, scheme, bands), used + found
+        raise InputError(f"{address} has no band images under GRANULE or beside it. Unpack it whole.")
+    qualities = (
+        Quality(open_raster(found, crs), scheme, bands)
+        for name, scheme, bands in (
+            ("([^/]*_)?SCL", "SCL", (1,)),
+            ("MSK_CLASSI_B00", "MSK_CLASSI", (1, 2, 3)),
+        )
+        if (found := _image(delivery, metadata, name))
+    )
     return Scene(
-        Path(delivery.address(metadata)).parent.stem,
+        root.findtext(".//{*}PRODUCT_URI", address).removesuffix(".SAFE"),
         "sentinel2",
         "surface" if "2A" in metadata[-6:].upper() else "top of atmosphere",
-        sources,
-        delivery.on_disk(used),
-        quality,
-        root.findtext(".//{*}PRODUCT_START_TIME", "")[:10],
+        {
+            role: Source(open_bands(found, crs), 1, 1 / steps, add / steps)
+            for role, (found, add) in chosen.items()
+        },
+        metadata=address,
+        quality=next(qualities, None),
+        date=root.findtext(".//{*}PRODUCT_START_TIME", "")[:10],
+        cloud_cover=cloud_cover,
+        lacks="Download the product's 20 m bands too.",
     )
