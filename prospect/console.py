@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import sys
-from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
@@ -34,6 +33,9 @@ def plain_errors() -> Iterator[None]:
     except (InputError, OSError) as error:
         _say(f"Error: {error}", error=True)
         raise typer.Exit(BAD_INPUT) from None
+    except MemoryError:
+        _say("Error: out of memory. Use fewer --workers, a smaller --chunk or a coarser grid.", error=True)
+        raise typer.Exit(1) from None
 
 
 @contextmanager
@@ -68,13 +70,13 @@ def carry_out(command: Callable[..., Result], *arguments: Any, **options: Any) -
         _say(f"Wrote {result.folder}")
 
 
-def _dropped(dropped: Sequence[dict]) -> str:
-    causes = [entry["reason"].split(" with row")[0] for entry in dropped]
-    text = ""
-    for cause, count in Counter(causes).items():
-        rows = [str(entry["row"]) for entry, own in zip(dropped, causes, strict=True) if own == cause]
-        text += f"\n  {count} {cause}: row {', '.join(rows[:8])}{', ...' if count > 8 else ''}"
-    return text
+def _dropped(dropped: list[dict]) -> str:
+    from prospect.model.deposits import rows_by_reason
+
+    return "".join(
+        f"\n  {len(rows)} {reason}: row {', '.join(map(str, rows[:8]))}{', ...' if len(rows) > 8 else ''}"
+        for reason, rows in rows_by_reason(dropped).items()
+    )
 
 
 def _table(rows: Sequence[Sequence[str]]) -> None:
@@ -99,7 +101,8 @@ def show_check(checked: Checked) -> None:
         ]
         _table([("Layer", "Kind", "CRS", "Resolution", "Coverage"), *rows])
     if checked.deposits is not None:
-        _say(f"{checked.deposits} usable deposits.{_dropped(checked.dropped)}")
+        bound = "" if checked.read_every_cell else "At most "
+        _say(f"{bound}{checked.deposits} usable deposits.{_dropped(checked.dropped)}")
     for note in checked.notes:
         _say(f"Note: {note}")
     for problem in checked.problems:

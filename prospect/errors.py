@@ -6,6 +6,7 @@ from difflib import get_close_matches
 
 _URL = re.compile(r"(?P<scheme>\b[a-zA-Z][\w+]*://)(?:[^/\s]*@)?(?P<place>[^\s?'\"]*)(?:\?[^\s'\"]*)?")
 _GDAL_OPTIONS = re.compile(r"(/vsi\w+)\?[^\s'\"]*")
+_PASSWORD = re.compile(r"\b(password|pwd)=[^\s;\"]+", re.IGNORECASE)  # in a database's connection string
 
 
 class InputError(ValueError):
@@ -17,7 +18,7 @@ class InputError(ValueError):
 
 def without_credentials(text: str) -> str:
     """The text with the user name, password and query (where tokens live) cut from every URL."""
-    return _URL.sub(r"\g<scheme>\g<place>", _GDAL_OPTIONS.sub(r"\1", text))
+    return _URL.sub(r"\g<scheme>\g<place>", _GDAL_OPTIONS.sub(r"\1", _PASSWORD.sub(r"\1=...", text)))
 
 
 def suggestion(word: str, choices: Iterable[str]) -> str:

@@ -17,7 +17,7 @@ Shared = TypeVar("Shared")
 Piece = TypeVar("Piece")
 Answer = TypeVar("Answer")
 Progress = Callable[[str, int, int], None]  # the stage, pieces done, pieces in all
-_CONNECT_SECONDS = 10
+_CONNECT_SECONDS, _FIRST_WORKER_SECONDS = 10, 120
 
 
 def _silent(stage: str, done: int, total: int) -> None:
@@ -152,4 +152,13 @@ def start_workers(count: int | None, scheduler: str | None, progress: Progress |
     except (OSError, ValueError) as error:
         raise InputError(f"No Dask scheduler answers at {scheduler} ({error}). Check the address.") from None
     with client:
-        yield make(client)
+        workers = make(client)
+        workers.progress("Waiting for a Dask worker", 0, 1)
+        try:  # a task, because an adaptive cluster starts no worker until it has one
+            client.submit(int, pure=False).result(_FIRST_WORKER_SECONDS)
+        except TimeoutError:
+            raise InputError(
+                f"The Dask scheduler at {scheduler} had no free worker for {_FIRST_WORKER_SECONDS} s. "
+                "Start some with `dask worker`, or leave out --scheduler."
+            ) from None
+        yield workers

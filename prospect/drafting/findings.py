@@ -7,11 +7,11 @@ from typing import Any
 
 from pyproj import CRS
 
-from prospect.gis.grid import Bounds
+from prospect.gis.crs import Bounds
 
 GUESS, NEEDED = "GUESS: ", "NEEDED: "
 NO_CRS = 'LOCAL_CS["not given",UNIT["metre",1]]'  # lets a file without a CRS be looked at
-ANSWER_WORDS = r"train|label|\b(pits?|dumps?|workings|targets?)\b|truth"
+ANSWER_WORDS = r"train|label|\b(pits?|dumps?|workings|targets?|resources?|reserves?|ore)\b|truth"
 GIVES_ANSWER = "By its name it may show where the deposits are. As evidence it would flatter the map."
 AREA_WORDS = "area|aoi|boundar|tenement|licen[cs]e|lease|concession|permit|window|mask|extent|outline"
 

@@ -6,7 +6,6 @@ from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
-import shapely
 
 from prospect.drafting.findings import (
     ANSWER_WORDS,
@@ -20,12 +19,18 @@ from prospect.drafting.findings import (
 from prospect.errors import InputError
 from prospect.evidence.imagery import imagery_grid
 from prospect.evidence.imagery.finding import find_scenes
-from prospect.gis.grid import Grid, Window
-from prospect.gis.rasters import Raster, open_raster
+from prospect.gis.grid import Grid
+from prospect.gis.overlap import overlapping
+from prospect.gis.rasters import open_raster
 from prospect.recipe.derived import ImagerySpec
 
-_DELIVERY = re.compile(r"(?P<id>.+)_MTL\.(txt|xml|json)|MTD_MSIL..\.xml|.+\.(SAFE|tar)|S2[A-D]_.+\.zip", re.I)
-_BAND = re.compile(r"(?<![a-z])(b(and)?_?\d\d?[an]?|blue|green|red|nir\d*|swir\d+|SCL|QA_PIXEL)$", re.I)
+_DELIVERY = re.compile(
+    r"(?P<id>.+)_MTL\.(txt|xml|json)|MTD_MSIL..\.xml|.+\.(SAFE|tar|tar\.gz|tgz)|(S2[A-D]_|Browser_images).*\.zip",
+    re.I,
+)
+_BAND = re.compile(
+    r"(?<![a-z])(b(and)?_?\d\d?[an]?|blue|green|red|nir\d*|swir\d+|SCL|QA_PIXEL)(_\(Raw\))?$", re.I
+)
 _RESULTS = "prospectiv|posterior|probabilit|favou?rab|potential map|occurr|mineralis|mineraliz"
 _PICTURES = r"hillshade|shaded|\btci\b|\brgb\b|thumb|preview"
 _UNITS = "geol|strat|litho|unit|formation"
@@ -53,7 +58,7 @@ def grouped(files: list[Path]) -> list[list[Path]]:
     families: dict[tuple, list[Path]] = defaultdict(list)
     for file in files:
         stem, is_band = _BAND.subn("", file.stem)
-        family = stem if is_band else re.sub(r"[NSEW]?\d+", "", stem, flags=re.I)
+        family = stem if is_band else re.sub(r"[NSEW]?\d+|north|south|east|west", "", stem, flags=re.I)
         families[file.parent, family, is_band, file.suffix].append(file)
     groups = []
     for (_, _, is_band, _), members in families.items():
@@ -65,8 +70,7 @@ def grouped(files: list[Path]) -> list[list[Path]]:
 def _are_tiles(files: list[Path]) -> bool:
     with suppress(InputError):
         grids = [each.grid for each in open_raster(list(map(str, files)), NO_CRS).files]
-        boxes = [shapely.linearrings(*grid.outline(grids[0].crs)).convex_hull for grid in grids]
-        return shapely.union_all(boxes).area > 0.9 * shapely.area(boxes).sum()
+        return all(share < 0.2 for _, _, share in overlapping(grids))
     return False
 
 
@@ -107,7 +111,7 @@ def describe(files: list[Path]) -> list[Finding]:
             "and bands = { blue = 1, green = 2, red = 3, nir = 4, swir1 = 5, swir2 = 6 }."
         )
         return [finding]
-    finding.role, reason = _kind(name, _patches(raster))
+    finding.role, reason = _kind(name, raster.files[0].patches([1])[0])
     finding.remarks.append(GUESS + reason)
     if _BAND.search(name):
         finding.remarks.append(
@@ -116,14 +120,6 @@ def describe(files: list[Path]) -> list[Finding]:
     if finding.role == "surface" and mentions(name, _ELEVATION):
         finding.offers["detect"] = ["lineaments", "rings"]
     return [finding]
-
-
-def _patches(raster: Raster) -> np.ndarray:
-    """Small windows from all over the raster."""
-    grid, side = raster.grid, 64
-    rows, cols = (np.linspace(0, max(size - side, 0), 6).astype(int).tolist() for size in grid.shape)
-    windows = {Window(row, col, side, side) for row in rows for col in cols}
-    return np.concatenate([raster.read(grid, window, classes=True) for window in sorted(windows)])
 
 
 def _kind(name: str, patches: np.ndarray) -> tuple[str, str]:

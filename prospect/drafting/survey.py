@@ -12,18 +12,19 @@ from pyproj import CRS
 from prospect.drafting import rasters, vectors
 from prospect.drafting.findings import GUESS, NEEDED, Finding
 from prospect.errors import InputError
-from prospect.gis.grid import crs_label
+from prospect.gis.crs import crs_code
 from prospect.gis.tables import is_table
 from prospect.gis.vector_file import CONTAINERS, VECTORS, layer_names
 from prospect.gis.vectors import RASTERS, is_raster
+from prospect.products.publishing import written_files
 
 MAX_FILES = 5000
-_OTHERS = {".zip", ".vrt", ".dat"}
+_OTHERS = {".zip", ".vrt", ".dat", ".xyz"}
 _NOT_DATA = re.compile(r"(readme|licen[cs]e|source|notes?)\.txt|~\$.*|\..*|(?!hdr).*\.adf", re.IGNORECASE)
 
 
 def survey(folder: Path) -> list[Finding]:
-    findings, files = rasters.delivered_scenes(_files(folder))
+    findings, files = rasters.delivered_scenes(sorted(set(_files(folder)) - written_files(folder)))
     grids = []
     for file in filter(_may_be_data, files):
         if is_raster(str(file)):
@@ -93,4 +94,4 @@ def _guess_crs(finding: Finding, findings: list[Finding]) -> None:
 
 
 def crs_text(crs: CRS) -> str:
-    return crs_label(crs) if "id" in crs.to_json_dict() else crs.to_wkt()
+    return crs_code(crs) or crs.to_wkt()

@@ -56,6 +56,10 @@ def describe(file: Path, layer: str | None) -> list[Finding]:
 def _coordinate_keys(file: Path) -> dict[str, str]:
     """Longitude and latitude come first, since they need no zone."""
     pairs = coordinate_pairs(read_table(str(file)).columns)
+    if any(mentions(pair[0], r"min(ute)?s?\b") for pair in pairs):
+        raise InputError(
+            f"{file} has degrees and minutes in separate columns. Join them in one for each axis."
+        )
     return {"x": pairs[0][0], "y": pairs[0][1]} if pairs else {}
 
 

@@ -8,8 +8,9 @@ from typing import Any
 
 from prospect.drafting.findings import GUESS, NEEDED, Finding
 from prospect.evidence.naming import feature_names
-from prospect.gis.geometry import LON_LAT
-from prospect.gis.grid import Grid, grid_over, reproject, utm_code
+from prospect.gis.crs import LON_LAT, reproject, utm_code
+from prospect.gis.grid import Grid, grid_over
+from prospect.gis.overlap import overlapping
 
 _KINDS = ("imagery", "surface", "categories", "structures", "samples")
 _FEWEST_SIDE, _USUAL_SIDE, _MOST_SIDE = 300, 500, 10_000  # cells along a side of the grid
@@ -61,7 +62,7 @@ def _grid(layers: list[Finding], area: Finding | None, folder: Path) -> list[str
     raster = next((each for each in layers if each.cell and each.crs), None)
     keys: dict[str, Any] = {}
     remarks = area.remarks if area else []
-    if not area and (area := next((each for each in layers if each.is_map), None)):
+    if not area and (area := _whole_map(layers)):
         remarks = [f"{GUESS}the study area is the ground that {area.files[0].name} maps."]
     guide = next((each for each in (area, raster, *layers) if each and each.crs), None)
     if guide is None:
@@ -81,6 +82,16 @@ def _grid(layers: list[Finding], area: Finding | None, folder: Path) -> list[str
         keys |= {"area": _paths(area, folder)} | ({"layer": area.name} if "layer" in area.keys else {})
     remarks = [f"{GUESS}cells of about {metres:.4g} m.", *remarks]
     return ["[grid]", *(line for remark in remarks for line in _comment(remark)), *_assignments(keys)]
+
+
+def _whole_map(layers: list[Finding]) -> Finding | None:
+    """The first wall-to-wall map, unless another lies mostly beside it, as the next sheet does."""
+    maps = [each for each in layers if each.is_map]
+    frames = [_frame(each) for each in maps if each.crs]
+    nested = (
+        {max(one, other) for one, other, share in overlapping(frames) if share > 0.5} if frames else set()
+    )
+    return maps[0] if maps and len(nested) >= len(frames) - 1 else None
 
 
 def _serves_as_grid(raster: Finding) -> bool:

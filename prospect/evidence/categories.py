@@ -1,22 +1,33 @@
 """Map units from polygons or a class raster. A unit is a name, never a number to do sums with."""
 
+import re
+
 import numpy as np
+import pandas as pd
 import shapely
 
 from prospect.errors import InputError
 from prospect.evidence.layer import Feature, Layer
-from prospect.evidence.naming import in_natural_order, unit_name
-from prospect.evidence.surface import attach_raster
+from prospect.evidence.naming import in_natural_order, unit_key, unit_names
+from prospect.evidence.screening import require_tiles
+from prospect.evidence.sources import attach_features, attach_raster
+from prospect.gis.columns import folded
 from prospect.gis.grid import Grid, Window
 from prospect.gis.polygons import Polygons
-from prospect.gis.raster_file import reading
+from prospect.gis.raster_file import class_names, reading
 from prospect.gis.rasters import Raster
-from prospect.gis.vectors import companion_files, is_raster, read_features, require_overlap
+from prospect.gis.vectors import is_raster
 from prospect.recipe.schema import CategoriesSpec
 from prospect.workers import Workers
 
 MAX_UNITS = 2000
 OUTSIDE, INSIDE = "(outside)", "(inside)"
+# A dissolved map also has one polygon to a unit, so a column's name decides how many of those are believed.
+_MOST_DISSOLVED, _MOST_IDS = 200, 12
+_ID_COLUMN = re.compile(
+    r"(object|global|feature|poly|polygon|orig|ogc|uu|[fgo])?f?id\d*|(shape)?(area|leng(th)?)|perimeter"
+)
+_MOST_FRACTIONS = 50  # codes that are not whole numbers
 _WALL_TO_WALL = 0.7  # polygons that fill this share of their hull are a map, and what they leave is unmapped
 
 
@@ -30,19 +41,17 @@ class UnitPolygons(Layer):
         path, field = spec.path[0], spec.field
         if len(spec.path) > 1:
             raise InputError(f"Layer '{name}' lists several vector files. Merge them, or give each a layer.")
-        frame = read_features(path, grid, **spec.reader_keys(), columns=[field] if field else [])
-        require_overlap(frame, grid, path)
+        frame = attach_features(self, path, spec, [field])
+        names = unit_names(frame[field], path) if field else np.full(len(frame), INSIDE, object)
         extent = shapely.box(*grid.bounds)
-        frame = frame[frame.intersects(extent)]
-        shapes = frame.geometry.to_numpy()
+        on_grid = frame.intersects(extent).to_numpy()
+        shapes, labels = frame.geometry.to_numpy()[on_grid], names[on_grid]
         if not shapely.area(shapes).any():
             raise InputError(
                 f'{path} has no polygons on the grid. For lines or points use kind = "structures".'
             )
-        names = frame[field].astype(object).map(unit_name, na_action="ignore").fillna("") if field else None
-        labels = [INSIDE] * len(frame) if names is None else list(names)
         units = in_natural_order(filter(None, labels))
-        _require_plausible(units, labels, path, field)
+        _require_plausible(units, names, path, field)
 
         clipped = shapely.clip_by_rect(shapes, *grid.bounds)
         covered = shapely.area(clipped).sum()
@@ -52,11 +61,9 @@ class UnitPolygons(Layer):
         codes = {unit: code for code, unit in enumerate(units)}
         self.polygons = Polygons(shapes, [codes.get(label, np.nan) for label in labels], grid)
         self.features = (Feature("unit", "class", classes=units if is_map else (*units, OUTSIDE)),)
-        self.files = companion_files(path)
-        self.facts = {
-            "crs": frame.attrs["crs"],
+        self.facts |= {
             "coverage": min(1.0, covered / extent.area) if is_map else 1.0,
-            "polygons": len(frame),
+            "polygons": len(shapes),
             "units": len(units),
         }
 
@@ -64,14 +71,18 @@ class UnitPolygons(Layer):
         return self.polygons.burn(window, self.elsewhere)[None]
 
 
-def _require_plausible(units: tuple[str, ...], labels: list[str], path: str, field: str | None) -> None:
+def _require_plausible(units: tuple[str, ...], names: np.ndarray, path: str, field: str | None) -> None:
+    """`units` are those on the grid, and `names` those of every polygon in the file."""
     if not units:
         raise InputError(
             f"{path}: the column '{field}' is empty. Set `field` to the one that names the units."
         )
-    if len(units) > MAX_UNITS or len(units) == len(labels) > 200:
+    distinct = len(set(names))
+    is_id = _ID_COLUMN.fullmatch(folded(field)) or re.fullmatch(r"-?\d+\.\d{3,}", units[-1])
+    most = _MOST_IDS if is_id else _MOST_DISSOLVED
+    if len(units) > MAX_UNITS or distinct == len(names) > most:
         raise InputError(
-            f"{path}: the column '{field}' has {len(units):,} different values in {len(labels):,} polygons, "
+            f"{path}: the column '{field}' has {distinct:,} different values in {len(names):,} polygons, "
             f"so it looks like an ID. Set `field` to the column that names the units (at most {MAX_UNITS:,})."
         )
 
@@ -80,29 +91,50 @@ class ClassRaster(Layer):
     def __init__(self, name: str, spec: CategoriesSpec, grid: Grid) -> None:
         super().__init__(name, grid)
         self.raster = attach_raster(self, spec.path, spec.crs)
-        if len(self.raster.bands) > 1:
-            raise InputError(
-                f"{self.raster.name} has {len(self.raster.bands)} bands, so it is a picture or a stack. "
-                "A class raster has one band of unit codes."
-            )
-        if spec.field or spec.where:
-            raise InputError(
-                f"{self.raster.name} is a raster, so `field` and `where` do not apply. Remove them."
-            )
+        require_class_raster(self.raster, spec.field or spec.where)
 
     def prepare(self, workers: Workers) -> None:
+        require_tiles(self.raster, 1)
         rows = list(self.grid.whole.split(1024, self.grid.width))
         found = workers.map(f"Listing the units of {self.name}", _codes_in, (self.raster, self.grid), rows)
         self.codes = _distinct(found, self.raster)
-        self.features = (Feature("unit", "class", classes=tuple(map(unit_name, self.codes))),)
-        self.facts["units"] = len(self.codes)
+        names = named_codes(self.raster, self.codes)
+        units = in_natural_order(names)
+        self.indices = np.array([*map(units.index, names), np.nan], np.float32)  # NaN sorts last
+        self.features = (Feature("unit", "class", classes=units),)
+        self.facts["units"] = len(units)
 
     def read(self, window: Window) -> np.ndarray:
         codes = self.raster.read(self.grid, window, classes=True)
         starts = _run_starts(codes.ravel())
         values = codes.ravel()[starts]
-        index = np.where(np.isnan(values), np.nan, np.searchsorted(self.codes, values)).astype(np.float32)
+        index = self.indices[np.searchsorted(self.codes, values)]
         return np.repeat(index, np.diff(starts, append=codes.size)).reshape(codes.shape)
+
+
+def require_class_raster(raster: Raster, vector_key: str | None) -> None:
+    if len(raster.bands) > 1:
+        raise InputError(
+            f"{raster.name} has {len(raster.bands)} bands, so it is a picture or a stack. "
+            "A class raster has one band of codes."
+        )
+    if vector_key:
+        raise InputError(f"{raster.name} is a raster, so `field` and `where` do not apply. Remove them.")
+
+
+def named_codes(raster: Raster, codes: np.ndarray) -> np.ndarray:
+    """Each code's name in the file, else the code itself. Two districts often number one unit differently."""
+    names: dict[float, str] = {}
+    for file in raster.files:
+        for code, name in class_names(file.path).items():
+            if unit_key(names.setdefault(code, name)) != unit_key(name):
+                raise InputError(
+                    f"Code {code:g} is '{name}' in {file.path} but '{names[code]}' in an earlier tile. "
+                    "Give the tiles the same codes in a GIS."
+                )
+    return unit_names(
+        pd.Series([names.get(code, code) for code in codes], dtype=object, name="classes"), raster.name
+    )
 
 
 def _run_starts(codes: np.ndarray) -> np.ndarray:
@@ -124,9 +156,9 @@ def _codes_in(source: tuple[Raster, Grid], row: Window) -> np.ndarray:
 def _distinct(parts: list[np.ndarray], raster: Raster) -> np.ndarray:
     codes = np.concatenate(parts)
     codes = np.unique(codes[~np.isnan(codes)])
-    if len(codes) > MAX_UNITS:
+    if len(codes) > (most := _MOST_FRACTIONS if (codes % 1).any() else MAX_UNITS):
         raise InputError(
-            f"{raster.name} has more than {MAX_UNITS:,} different values, too many for map units. "
+            f"{raster.name} has more than {most:,} different values, too many for map units. "
             'If it is a measurement, use kind = "surface".'
         )
     return codes

@@ -7,7 +7,8 @@ import numpy as np
 from pyproj import CRS
 
 from prospect.errors import InputError
-from prospect.gis.grid import Bounds, Grid, describe_extent, grid_over, near_longitude, reproject, utm_code
+from prospect.gis.crs import Bounds, describe_extent, near_longitude, reproject, utm_code
+from prospect.gis.grid import Grid, grid_over
 from prospect.gis.rasters import open_raster
 from prospect.gis.vectors import is_raster, read_native
 from prospect.recipe.schema import GridSpec, LayerSpec
@@ -58,11 +59,10 @@ def _first_raster_grid(layers: Mapping[str, LayerSpec]) -> Grid | None:
 def _outline(
     spec: GridSpec, layers: Mapping[str, LayerSpec], native: Grid | None, crs: CRS | None
 ) -> Outline:
-    fallback = crs.to_wkt() if crs else None
     if spec.area and is_raster(spec.area):
-        native = open_raster(spec.area, fallback).grid
+        native = open_raster(spec.area, crs).grid
     elif spec.area:
-        frame = read_native(spec.area, crs=fallback, layer=spec.layer, where=spec.where)
+        frame = read_native(spec.area, crs=crs, layer=spec.layer, where=spec.where)
         edges = frame.segmentize(np.ptp(frame.total_bounds[1::2]) / 50 or 1)
         return *edges.get_coordinates().to_numpy().T, frame.crs
     if native:
@@ -122,9 +122,24 @@ def _within_limits(grid: Grid) -> Grid:
             f"The grid would be {size}, and the limit is {MAX_CELLS:,} cells, {MAX_SIDE:,} to a side. "
             "[grid] `resolution` is in metres, never degrees: raise it, or map a smaller area."
         )
+    if _overhangs_its_map(grid):
+        raise InputError(
+            f"The grid, {size}, runs past the edge of its projection's map. "
+            "Set [grid] `crs` to one centred on the area, such as its UTM zone, with a `resolution`."
+        )
     if min(grid.shape) < 2:
         raise InputError(
             f"The grid would be only {size}. "
             "Lower [grid] `resolution`, or check the CRS of its `bounds` or `area`."
         )
     return grid
+
+
+def _overhangs_its_map(grid: Grid) -> bool:
+    """As Web Mercator does past 180°, where other layers would land on the far side of the world."""
+    earth = grid.crs.geodetic_crs
+    if earth is None or grid.crs.is_geographic:
+        return False
+    with np.errstate(invalid="ignore"):
+        moved = np.abs(reproject(*grid.outline(earth), earth, grid.crs)[0] - grid.outline()[0])
+    return bool((moved[np.isfinite(moved)] > 1e7).any())

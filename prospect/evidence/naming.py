@@ -4,8 +4,18 @@ import re
 from collections import Counter
 from collections.abc import Iterable
 from numbers import Real
+from typing import TYPE_CHECKING
+
+import numpy as np
 
 from prospect.errors import InputError
+from prospect.notes import note
+
+if TYPE_CHECKING:
+    from pandas import Series
+
+# Four letters in a row. Latin-1's do not count, as they may be the bytes of Chinese names.
+_WORD = re.compile(r"[^\W\d_\x80-\xff]{4}")
 
 
 def feature_names(labels: Iterable[str]) -> list[str]:
@@ -26,6 +36,23 @@ def unit_name(value: object) -> str:
     if isinstance(value, Real) and float(value).is_integer():
         return str(int(float(value)))
     return str(value).strip()
+
+
+def unit_key(name: str) -> str:
+    """The same for Granite and GRANITE. Case has meaning in map symbols, so Kg and KG stay apart."""
+    name = re.sub(r"[ \t\r\n]+", " ", name)
+    in_words = name.isupper() or not re.search(r"[A-Za-z][A-Z]", name)
+    return name.casefold() if in_words and _WORD.search(name) else name
+
+
+def unit_names(column: "Series", path: str) -> np.ndarray:
+    """Each row's unit, in one spelling whatever the order of the rows; "" where there is none."""
+    codes, values = column.factorize()
+    names, chosen = [unit_name(value) for value in values], dict[str, str]()
+    for name in sorted(names, key=lambda name: (name.isupper(), len(name), name)):
+        if (first := chosen.setdefault(unit_key(name), name)) != name:
+            note(f"{path}: '{name}' and '{first}' in '{column.name}' are taken as one.")
+    return np.array([*(chosen[unit_key(name)] for name in names), ""], object)[codes]
 
 
 def in_natural_order(names: Iterable[str]) -> tuple[str, ...]:

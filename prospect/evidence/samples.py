@@ -13,10 +13,12 @@ from numba import njit
 from prospect.errors import InputError
 from prospect.evidence.layer import Feature, Layer
 from prospect.evidence.naming import feature_names
+from prospect.evidence.sources import attach_features, require_metres
 from prospect.gis.coarse import Coarse
-from prospect.gis.grid import Grid, Window, crs_label
+from prospect.gis.fills import CERTAIN
+from prospect.gis.grid import Grid, Window
+from prospect.gis.polygons import single_parts
 from prospect.gis.tables import assays, numbers
-from prospect.gis.vectors import companion_files, read_features, require_overlap
 from prospect.recipe.derived import SamplesSpec
 from prospect.workers import Workers
 
@@ -31,9 +33,7 @@ def _measurements(column: pd.Series, transform: str, path: str) -> tuple[np.ndar
     """A column's values with a stand-in for those below detection, and which those are."""
     if transform == "none" and not column.astype("string").str.contains(r"[<>≤≥a-df-zA-DF-Z]").any():
         values = numbers(column, path).to_numpy(float)
-        return np.where(np.isin(values, (-9999, -99999, -999999)), np.nan, values), np.zeros(
-            len(values), bool
-        )
+        return np.where(np.isin(values, CERTAIN), np.nan, values), np.zeros(len(values), bool)
     found, flagged = assays(column, path)
     values, below = found.to_numpy(float, copy=True), flagged.to_numpy(bool, copy=True)
     if found[column.astype("string").str.match(r"\s*[-−]", na=False)].nunique() > _MOST_LIMITS:
@@ -124,30 +124,26 @@ class Samples(Layer):
         self.spec, self.fields = spec, list(dict.fromkeys(spec.fields))
         if spec.transform == "clr" and len(self.fields) < 2:
             raise InputError(f'{spec.path}: a log-ratio needs two `fields` or more. Use transform = "log".')
-        frame = read_features(spec.path, grid, **spec.reader_keys(), columns=self.fields)
-        shapes = frame.geometry.to_numpy()
+        require_metres(self, spec.radius)
+        frame = attach_features(self, spec.path, spec, self.fields, spec.radius or 0)
+        shapes, owners = single_parts(frame.geometry.to_numpy())
+        frame = frame.iloc[owners]
         if shapely.get_dimensions(shapes).any():
             raise InputError(f"{spec.path} holds lines or polygons, but samples are points. Use centroids.")
-        require_overlap(frame, grid, spec.path, spec.radius or 0)
-        self.sites = shapely.get_coordinates(grid.flatten(shapely.centroid(shapes)))
+        self.sites = shapely.get_coordinates(grid.flatten(shapes))
         values, below = zip(
             *(_measurements(frame[f], spec.transform, spec.path) for f in self.fields), strict=True
         )
         self.values = _transformed(np.array(values), spec.transform)
         self.features = tuple(Feature(n, "value", _UNITS[spec.transform]) for n in feature_names(self.fields))
-        self.files = companion_files(spec.path)
-        self.facts = {
-            "crs": crs_label(grid.crs),
+        self.facts |= {
             "samples": len(frame),
             "transform": spec.transform,
+            "parts": sorted(feature_names(self.fields)) if spec.transform == "clr" else [],
             "fields": {},
         }
         for field, measured, censored in zip(self.fields, self.values, below, strict=True):
             self._check(field, ~np.isnan(measured), censored)
-        if unplaced := frame.attrs["unplaced"]:
-            self.notes.append(
-                f"{len(unplaced)} samples of layer '{name}' have no position and were left out."
-            )
 
     def _check(self, field: str, known: np.ndarray, below: np.ndarray) -> None:
         if (count := len(self._distinct(known))) < LEAST_SITES:

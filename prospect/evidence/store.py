@@ -24,6 +24,8 @@ from prospect.gis.grid import Window
 from prospect.gis.paths import is_local, sha256_of
 from prospect.gis.raster_file import reading
 from prospect.gis.tiles import Tiles, checksum, whole_or_nothing
+from prospect.gis.vector_file import write_geopackage
+from prospect.notes import noting
 from prospect.recipe.schema import LayerSpec
 from prospect.workers import Workers
 
@@ -147,7 +149,7 @@ def _require_room(layers: dict[str, Layer], missing: dict[str, list[Window]], wo
 def _store_row(job: tuple[dict[str, Layer], Path], piece: tuple[str, list[Window]]) -> None:
     layer = job[0][piece[0]]
     target = Tiles(job[1] / piece[0], (), len(layer.features))
-    with reading() as notes:
+    with reading(), noting([]) as notes:
         for tile in piece[1]:
             values = np.ascontiguousarray(layer.read(tile), np.float32)
             target.save(tile, values)
@@ -173,9 +175,7 @@ def _record(layer: Layer, folder: Path) -> None:
     vectors = {}
     for label, frame in layer.vectors.items():
         with whole_or_nothing(path := folder / f"{label}.gpkg") as partial:
-            frame.to_file(
-                partial, layer=label, geometry_type="LineString", dataset_options={"VERSION": "1.2"}
-            )
+            write_geopackage(frame, partial, label, "LineString")
         vectors[path.name] = _digest(None, str(path))
     features = [asdict(feature) for feature in layer.features]
     record = {"features": features, "facts": layer.facts, "notes": layer.notes, "vectors": vectors}

@@ -9,13 +9,13 @@ import shapely
 
 from prospect.errors import InputError
 from prospect.evidence.layer import Feature, Layer
-from prospect.evidence.naming import feature_names, in_natural_order, unit_name
+from prospect.evidence.naming import feature_names, in_natural_order, unit_names
+from prospect.evidence.sources import attach_features, require_metres
 from prospect.gis.density import density_of
 from prospect.gis.distance import distance_to
 from prospect.gis.grid import Grid, Window
 from prospect.gis.junctions import junctions
 from prospect.gis.polygons import POINT, POLYGON, Polygons, edges_of, in_cells, lines_of, single_parts
-from prospect.gis.vectors import companion_files, read_features, require_overlap
 from prospect.recipe.schema import StructuresSpec
 
 if TYPE_CHECKING:
@@ -94,15 +94,8 @@ class Structures(Layer):
                 f"The grid reaches over {MAX_REACH / 1000:,.0f} km from its centre, too far for distances to "
                 f"layer '{name}' to be measured on a plane. Map a smaller area."
             )
-        if radius < grid.cell_metres / 10:
-            raise InputError(
-                f"Layer '{name}' has a `radius` of {radius:g} m, far less than a cell "
-                f"({grid.cell_metres:.0f} m). It is in metres, never degrees or kilometres."
-            )
-        frame = read_features(
-            spec.path, grid, **spec.reader_keys(), columns=[spec.split] if spec.split else []
-        )
-        require_overlap(frame, grid, spec.path, margin=grid.cell_metres * max(grid.shape) / 2)
+        require_metres(self, radius)
+        frame = attach_features(self, spec.path, spec, [spec.split], grid.cell_metres * max(grid.shape) / 2)
         shapes = frame.geometry.to_numpy()
         everything = Traces.of(shapes, grid)
         parts = _split(shapes, frame[spec.split], spec, grid) if spec.split else []
@@ -117,12 +110,11 @@ class Structures(Layer):
             else:
                 self.notes.append(f"Layer '{name}' has nothing in the set '{label}', which is left out.")
         self.features = tuple(feature for nearness in self.sets for feature in nearness.features)
-        self.files = companion_files(spec.path)
-        self.facts = {
-            "crs": frame.attrs["crs"],
+        self.facts |= {
             "coverage": 1.0,
             "shapes": len(frame),
             "radius": radius,
+            "strikes": {label: [end % 180 for end in ends] for label, ends in spec.strikes.items()},
             "rose": rose(everything),
         }
 
@@ -134,8 +126,7 @@ def _split(
     shapes: np.ndarray, column: "Series", spec: StructuresSpec, grid: Grid
 ) -> list[tuple[str, Traces]]:
     """One set for each value of the column. "Major" and "major" are one."""
-    named = column.astype(object).map(lambda value: unit_name(value).casefold(), na_action="ignore")
-    labels = named.fillna("").to_numpy()
+    labels = np.array([name.casefold() for name in unit_names(column, spec.path)], object)
     values = in_natural_order(labels)
     if len(values) > MAX_SETS:
         raise InputError(

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+import shapely
 
 from prospect.errors import InputError
 from prospect.evidence.store import Stored
@@ -13,7 +14,8 @@ from prospect.gis.grid import TILE, Grid, Window
 from prospect.gis.polygons import Polygons
 from prospect.gis.rasters import Raster, open_raster
 from prospect.gis.tiles import Tiles
-from prospect.gis.vectors import companion_files, is_raster, read_features, require_overlap
+from prospect.gis.vectors import is_raster, read_features, require_overlap
+from prospect.notes import note
 from prospect.recipe.schema import GridSpec
 from prospect.workers import Workers
 
@@ -30,17 +32,26 @@ class Boundary:
         if is_raster(path):
             if spec.where:
                 raise InputError(f"{path} is a raster, so [grid] `where` does not apply. Remove it.")
-            self.shape = open_raster(path, grid.crs.to_wkt())
+            self.shape = open_raster(path, grid.crs)
             self.shape.require_overlap(grid)
             self.files = [name for file in self.shape.files for name in file.files]
             return
         keys = {"layer": spec.layer, "where": spec.where}
-        frame = read_features(path, grid, crs=grid.crs.to_wkt(), **keys)
+        frame = read_features(path, grid, crs=grid.crs, **keys)
         require_overlap(frame, grid, path)
-        self.shape, self.files = Polygons(frame.geometry.to_numpy(), 1, grid), companion_files(path)
+        self.shape, self.files = Polygons(frame.geometry.to_numpy(), 1, grid), frame.attrs["files"]
         if not self.shape:
             raise InputError(
                 f"{path} has no polygons, so it cannot be the `area`. Convert its lines to polygons."
+            )
+        shapes = frame.geometry.to_numpy()
+        beyond = (
+            1 - shapely.area(shapely.clip_by_rect(shapes, *grid.bounds)).sum() / shapely.area(shapes).sum()
+        )
+        if beyond > 0.01 and not spec.bounds:
+            note(
+                f"{beyond:.0%} of the `area` {path} lies beyond the raster that gives the grid, so is not "
+                "mapped. To map it all, set [grid] `resolution` in place of `like`."
             )
 
     def read(self, window: Window) -> np.ndarray:
@@ -81,20 +92,19 @@ class StudyArea:
 
     def sample(self, count: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
         """About `count` cells, in proportion to true area. Any run of them covers the area evenly."""
-        box, sizes = self.extent, row_areas(self.grid, self.extent)
-        darts = min(int(1.1 * count * box.width * sizes.sum() / self.square_metres), _MOST_DARTS)
+        box = self.extent
+        by_row = np.cumsum(self.grid.areas(Window(box.row, box.col + box.width // 2, box.height, 1)))
+        along = self.grid.areas(Window(box.row + box.height // 2, box.col, 1, box.width))[0]
+        by_col = np.cumsum(np.broadcast_to(along, box.width))
+        darts = min(int(1.1 * count * box.width * by_row[-1] / self.square_metres), _MOST_DARTS)
         start, steps, hits = rng.random((2, 1)), np.array([[_PLASTIC], [_PLASTIC**2]]), []
         for first in range(0, darts, _DARTS_AT_ONCE):
             down, across = (start + np.arange(first, min(first + _DARTS_AT_ONCE, darts)) / steps) % 1
-            rows = box.row + np.searchsorted(np.cumsum(sizes), down * sizes.sum())
-            cols = box.col + (across * box.width).astype(int)
+            rows = box.row + np.searchsorted(by_row, down * by_row[-1])
+            cols = box.col + np.searchsorted(by_col, across * by_col[-1])
             hits.append(np.array([rows, cols])[:, self.holds(rows, cols)])
         rows, cols = np.hstack(hits)[:, :count]
         return rows, cols
-
-
-def row_areas(grid: Grid, window: Window) -> np.ndarray:
-    return grid.row_areas(window.row + np.arange(window.height))
 
 
 @dataclass(frozen=True)
@@ -149,6 +159,17 @@ def _collar(setting: tuple[Grid, int], values: Tiles) -> np.ndarray:
     return ndimage.binary_dilation(pieces == pieces[0, 0], around, 4, np.pad(holed, 1))[1:-1, 1:-1]
 
 
+def area_within_footprints(layers: Sequence[Stored], grid: Grid, folder: Path, workers: Workers) -> StudyArea:
+    footprints = Footprints.of(layers, grid, workers)
+    for layer in layers:
+        if (share := footprints.share_outside(layer)) > 0.5:
+            layer.notes.append(
+                f"About {share:.0%} of the grid lies outside layer '{layer.name}', so is not mapped. "
+                "To map it from the other layers, set [grid] `area`."
+            )
+    return find_study_area(footprints, folder, workers)
+
+
 def find_study_area(source: Boundary | Footprints, folder: Path, workers: Workers) -> StudyArea:
     grid = source.grid
     tiles = grid.tiles()
@@ -182,4 +203,6 @@ def _keep_tile(
     target.save(tile, inside)
     rows, cols = tile.row + np.flatnonzero(per_row), tile.col + np.flatnonzero(inside.any(axis=0))
     corners = np.array([[rows[0], cols[0]], [rows[-1], cols[-1]]])
-    return int(per_row.sum()), float(per_row @ row_areas(source.grid, tile)), corners
+    sizes = source.grid.areas(tile)
+    square_metres = per_row @ sizes[:, 0] if sizes.shape[1] == 1 else sizes[inside].sum()
+    return int(per_row.sum()), float(square_metres), corners

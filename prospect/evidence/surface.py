@@ -5,32 +5,22 @@ import numpy as np
 from prospect.errors import InputError
 from prospect.evidence.layer import Feature, Layer
 from prospect.evidence.naming import feature_names
-from prospect.gis.grid import Grid, Window, crs_label
-from prospect.gis.rasters import Raster, open_raster
+from prospect.evidence.screening import padding_of, picture_notes, require_tiles
+from prospect.evidence.sources import attach_raster
+from prospect.gis.grid import Grid, Window
+from prospect.gis.raster_file import reading
 from prospect.recipe.schema import SurfaceSpec
+from prospect.workers import Workers
 
 MAX_BANDS = 250
-
-
-def attach_raster(layer: Layer, paths: list[str], crs: str | None) -> Raster:
-    """Open a layer's raster, check that it meets the grid, and record where it came from."""
-    raster = open_raster(paths, crs)
-    raster.require_overlap(layer.grid)
-    own = raster.files[0].grid
-    layer.is_raster = True
-    layer.files += [name for file in raster.files for name in file.files or [file.path]]
-    layer.facts |= {
-        "crs": crs_label(own.crs),
-        "resolution": round(own.cell_metres, 2),
-        "coverage": raster.coverage(layer.grid),
-    }
-    return raster
 
 
 class Surface(Layer):
     def __init__(self, name: str, spec: SurfaceSpec, grid: Grid) -> None:
         super().__init__(name, grid)
         self.raster = attach_raster(self, spec.path, spec.crs)
+        self.raster = self.raster if spec.nodata is None else self.raster.with_fills(spec.nodata)
+        self.fills_are_known = spec.nodata is not None
         count = len(self.raster.bands)
         self.numbers = list(dict.fromkeys(spec.bands or range(1, count + 1)))
         if max(self.numbers) > count:
@@ -46,6 +36,18 @@ class Surface(Layer):
         self.features = tuple(
             Feature(name, "value", band.unit) for name, band in zip(feature_names(labels), bands, strict=True)
         )
+
+    def prepare(self, workers: Workers) -> None:
+        with reading():
+            require_tiles(self.raster, self.numbers[0])
+            self.notes += picture_notes(self.raster, self.numbers[0])
+            fill = None if self.fills_are_known else padding_of(self.raster, self.numbers[0])
+        if fill is not None:
+            self.raster = self.raster.with_fills([fill])
+            self.notes.append(
+                f"{self.raster.name} is padded with {fill:.8g} without declaring it as nodata; those cells "
+                "are treated as missing. If they are measurements, set `nodata = []`."
+            )
 
     def read(self, window: Window) -> np.ndarray:
         return self.raster.read(self.grid, window, self.numbers)

@@ -3,26 +3,27 @@
 from typing import Any
 
 import numpy as np
+from pyproj import CRS
 
 from prospect.errors import InputError
 from prospect.evidence.layer import Layer
 from prospect.gis.grid import Window
 from prospect.gis.polygons import Polygons
-from prospect.gis.vectors import companion_files, read_features, require_overlap
+from prospect.gis.vectors import read_features, require_overlap
 from prospect.workers import Workers
 
 
 class WithoutWorkings(Layer):
     is_raster = True
 
-    def __init__(self, base: Any, path: str) -> None:
+    def __init__(self, base: Any, path: str, crs: str | None) -> None:
         super().__init__(base.name, base.grid)
-        frame = read_features(path, base.grid)
+        frame = read_features(path, base.grid, crs=CRS(crs) if crs else None)
         require_overlap(frame, base.grid, path)
         self.base, self.workings = base, Polygons(frame.geometry.to_numpy(), 1, base.grid)
         if not self.workings:
             raise InputError(f"{path} has no polygons. `workings` needs the outlines of pits and dumps.")
-        self.files, self.facts, self.notes = [*base.files, *companion_files(path)], base.facts, base.notes
+        self.files, self.facts, self.notes = [*base.files, *frame.attrs["files"]], base.facts, base.notes
 
     def prepare(self, workers: Workers) -> None:
         self.base.prepare(workers)

@@ -21,9 +21,8 @@ def density_of(
     frame = Window(*(cells // factor for cells in window.snapped(factor))).padded(blur_reach(max(sigma)) + 2)
     totals = np.zeros(frame.shape)
     _spread(segments, amounts, factor, frame.row, frame.col, totals)
-    rows = np.clip((frame.row + np.arange(frame.height) + 0.5) * factor - 0.5, 0, grid.height - 1)
-    square_km = np.maximum(grid.row_areas(rows) * factor**2 / 1e6, 1e-12)
-    smooth = blur(np.maximum(totals, 0) / square_km[:, None], sigma)
+    square_km = np.maximum(grid.areas(frame, factor) * factor**2 / 1e6, 1e-12)
+    smooth = blur(np.maximum(totals, 0) / square_km, sigma)
     return Coarse(smooth[None], factor, (frame.row, frame.col)).read(window)[0]
 
 

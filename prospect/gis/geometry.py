@@ -7,9 +7,9 @@ import numpy as np
 import shapely
 from pyproj import CRS
 
-from prospect.gis.grid import EDGE_METRES, Bounds, Grid, near_longitude, reproject
+from prospect.gis.crs import LON_LAT, Bounds, near_longitude, reproject
+from prospect.gis.grid import EDGE_METRES, Grid
 
-LON_LAT = CRS("OGC:CRS84")
 NEARBY = 15  # degrees around the grid within which its projection is trusted
 _MOST_PIECES = 20_000
 

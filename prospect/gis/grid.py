@@ -5,28 +5,25 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import cached_property
 from typing import NamedTuple, cast
 
 import numpy as np
 import shapely
 from affine import Affine
 from numpy.typing import ArrayLike
-from pyproj import CRS, Geod, Transformer
+from pyproj import CRS, Geod
 from pyproj.crs import ProjectedCRS
 from pyproj.crs.coordinate_operation import AzimuthalEquidistantConversion
-from pyproj.exceptions import ProjError
 
-from prospect.errors import InputError
+from prospect.gis.crs import Bounds, Coordinates, near_longitude, reproject
 
 TILE = 1024  # evidence is computed and kept in tiles of this side
 STEP = 16  # coordinates are transformed exactly every STEP cells and interpolated between
-TRUE_SCALE = 0.01  # a projection within 1% of true scale is measured in its own coordinates
+TRUE_SCALE = 0.01  # lengths or areas that a projection keeps to 1% are taken from its own coordinates
 EDGE_METRES = 2000  # an edge this long bends by centimetres between projections
+_AREA_STEPS = 64  # cell areas are measured at this many steps each way, and interpolated between
 _EARTH = Geod(ellps="WGS84")
-
-Bounds = tuple[float, float, float, float]
-Coordinates = tuple[np.ndarray, np.ndarray]
 
 
 class Window(NamedTuple):
@@ -66,29 +63,6 @@ class Window(NamedTuple):
         row, col = self.row // step * step, self.col // step * step
         height, width = self.row + self.height - row, self.col + self.width - col
         return Window(row, col, -(-height // step) * step, -(-width // step) * step)
-
-
-@lru_cache(maxsize=64)
-def _transformer(source: str, target: str) -> Transformer:
-    try:
-        return Transformer.from_crs(source, target, always_xy=True)
-    except ProjError:
-        raise InputError(
-            f"Coordinates in '{CRS(source).name}' cannot be converted to '{CRS(target).name}'. A local "
-            "mine grid is not tied to the Earth: give every input the same CRS, or reproject it in a GIS."
-        ) from None
-
-
-def reproject(x: ArrayLike, y: ArrayLike, source: CRS, target: CRS) -> Coordinates:
-    if source.srs != target.srs:
-        x, y = _transformer(source.srs, target.srs).transform(x, y)
-    return np.asarray(x, float), np.asarray(y, float)
-
-
-def near_longitude(longitude: np.ndarray, centre: float) -> np.ndarray:
-    """The same meridians, named within half a turn of `centre`, so 181° stays next to 179°."""
-    with np.errstate(invalid="ignore"):
-        return longitude - 360 * np.round((longitude - centre) / 360)
 
 
 @dataclass(frozen=True)
@@ -167,7 +141,7 @@ class Grid:
     def _local_projection(self) -> CRS | None:
         """A projection centred on the grid, where the grid's own is in degrees or far from true scale."""
         earth = self.crs.geodetic_crs
-        if earth is None or (self.crs.is_projected and self._scale_error() < TRUE_SCALE):
+        if earth is None or (self.crs.is_projected and self._scale_error < TRUE_SCALE):
             return None
         longitude, latitude = map(float, reproject(*self.centre, self.crs, earth))
         conversion = AzimuthalEquidistantConversion(latitude, float(near_longitude(np.array(longitude), 0)))
@@ -179,6 +153,7 @@ class Grid:
         longitude, latitude = reproject(x, y, self.crs, earth)
         return unit * longitude, unit * latitude
 
+    @cached_property
     def _scale_error(self) -> float:
         x, y = (np.tile(values[::16], 2) for values in self.outline())
         step = 100 / self._metres_per_unit
@@ -219,14 +194,14 @@ class Grid:
         """(n, 2) plane coordinates of whole cells."""
         return np.column_stack(self.to_plane(*self.xy(rows + 0.5, cols + 0.5)))
 
-    def _across_cells(self, rows: ArrayLike, cols: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
+    def _across_cells(self, rows: ArrayLike, cols: ArrayLike, flat: bool) -> tuple[np.ndarray, np.ndarray]:
         """The steps down and across the cells at these positions, as east + 1j × north in metres.
 
-        They are measured on the ellipsoid where need be, since the plane stretches far from its centre.
+        Unless `flat`, they are measured on the ellipsoid, since the plane stretches far from its centre.
         """
         rows, cols = np.broadcast_arrays(np.asarray(rows, float) + 0.5, np.asarray(cols, float) + 0.5)
         t = self.transform
-        if self._local_projection is None:
+        if flat:
             unit = np.full(rows.shape, self._metres_per_unit)
             return unit * complex(t.b, t.e), unit * complex(t.a, t.d)
         centres, steps = self._degrees(*self.xy(rows, cols)), []
@@ -237,13 +212,37 @@ class Grid:
 
     def cell_sides(self, rows: ArrayLike, cols: ArrayLike) -> Coordinates:
         """Height and width in metres of the cells at these positions."""
-        down, across = self._across_cells(rows, cols)
+        down, across = self._across_cells(rows, cols, self._local_projection is None)
         return np.abs(down), np.abs(across)
 
-    def row_areas(self, rows: np.ndarray) -> np.ndarray:
-        """Square metres of a cell in each row. True area changes with latitude, and hardly along a row."""
-        down, across = self._across_cells(rows, (self.width - 1) / 2)
+    def areas_at(self, rows: ArrayLike, cols: ArrayLike) -> np.ndarray:
+        """Square metres of the cells at these positions."""
+        down, across = self._across_cells(rows, cols, self._cells_are_alike)
         return np.nan_to_num(np.abs((down.conjugate() * across).imag))  # a row may overhang a pole
+
+    @cached_property
+    def _cells_are_alike(self) -> bool:
+        """An area is out by twice as much as a length."""
+        return self.crs.geodetic_crs is None or (self.crs.is_projected and 2 * self._scale_error < TRUE_SCALE)
+
+    def areas(self, window: Window, factor: int = 1) -> np.ndarray:
+        """Square metres of each cell, or the typical cell of each block, of a window of `coarser(factor)`.
+
+        It is one column wherever area does not change along a row. Beyond the grid, the edge's holds.
+        """
+        rows, cols = (
+            np.clip((first + np.arange(count) + 0.5) * factor - 0.5, 0, side - 1)
+            for first, count, side in zip(window[:2], window.shape, self.shape, strict=True)
+        )
+        if self._cells_are_alike or self.crs.is_geographic:
+            return self.areas_at(rows, (self.width - 1) / 2)[:, None]
+        across = _between(self._area_lattice.T, cols / max(self.width - 1, 1))
+        return _between(across.T, rows / max(self.height - 1, 1))
+
+    @cached_property
+    def _area_lattice(self) -> np.ndarray:
+        along = np.linspace(0, 1, _AREA_STEPS + 1)
+        return self.areas_at(along[:, None] * (self.height - 1), along * (self.width - 1))
 
     @cached_property
     def cell_size(self) -> tuple[float, float]:
@@ -264,6 +263,12 @@ class Grid:
         return grid_over(self.crs, self.bounds, math.hypot(t.a, t.d), math.hypot(t.b, t.e))
 
 
+def _between(lattice: np.ndarray, shares: np.ndarray) -> np.ndarray:
+    """The lattice's rows, interpolated at these shares of the way down it."""
+    above = np.minimum(shares * _AREA_STEPS, _AREA_STEPS - 1).astype(int)
+    return lattice[above] + (shares * _AREA_STEPS - above)[:, None] * np.diff(lattice, axis=0)[above]
+
+
 def grid_over(crs: CRS, bounds: Bounds, cell_width: float, cell_height: float) -> Grid:
     """The north-up grid that starts at the north-west corner of `bounds` and covers them."""
     west, south, east, north = bounds
@@ -272,32 +277,3 @@ def grid_over(crs: CRS, bounds: Bounds, cell_width: float, cell_height: float) -
         for cells in ((north - south) / cell_height, (east - west) / cell_width)
     )
     return Grid(crs, Affine(cell_width, 0, west, 0, -cell_height, north), height, width)
-
-
-def settle_crs(own: CRS | None, given: str | CRS | None, path: str) -> CRS:
-    """A file's horizontal CRS. The `crs` key stands in where it has none, or only a placeholder."""
-    if own is not None and own.name.casefold().startswith(("undefined", "arbitrary")):
-        own = None
-    if given is not None and (own is None or own.is_engineering):
-        own = CRS(given)
-    if own is None:
-        raise InputError(
-            f"{path} has no CRS. Give it one with the `crs` key, "
-            'such as crs = "EPSG:4326" for longitude and latitude or "EPSG:32750" for a UTM zone.'
-        )
-    return own.to_2d() if len(own.axis_info) > 2 else own
-
-
-def utm_code(longitude: float, north: bool) -> int:
-    """The EPSG code of the WGS 84 UTM zone that holds a meridian."""
-    return (32600 if north else 32700) + int((longitude + 180) // 6) % 60 + 1
-
-
-def describe_extent(bounds: Bounds, crs: CRS) -> str:
-    west, south, east, north = (f"{value:.8g}" for value in bounds)
-    return f"x {west} to {east}, y {south} to {north} ({crs_label(crs)})"
-
-
-def crs_label(crs: CRS) -> str:
-    identifier = crs.to_json_dict().get("id")
-    return f"{identifier['authority']}:{identifier['code']}" if identifier else crs.name

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from prospect.errors import InputError
+from prospect.gis.fills import CERTAIN, HUGE
 
 _SIGN, _POWER = r"[<>≤≥]?=?\s*[-+−]?", r"(?:[eE][-+]?\d+)?"
 _SPACES = " \u00a0\u202f'’"
@@ -32,7 +33,8 @@ _BELOW_DETECTION = {
     "x",
 }
 _FULL_WIDTH = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)}  # from Chinese and Japanese keyboards
-_FILLS = (-999, -9999, -99999, -999999)
+# Laboratories' codes for a missing sample, such as -99 and -5555, which no detection limit resembles.
+_FILLS = (*CERTAIN, *(-int(digit * count) for digit in "123456789" for count in range(2, 7)))
 _PART = r"(\d+(?:[.,]\d+)?)"
 _ANGLE = re.compile(
     rf"([NSEWO]?)\s*([-+−]?){_PART}(?:[°º˚d:度\s]+(?:{_PART}(?:['′’m:分\s]+(?:{_PART}[\"″”'′’秒]*)?)?)?)?\s*([NSEWO]?)"
@@ -72,7 +74,7 @@ def _texts(series: pd.Series) -> pd.Series:
 
 def _floats(series: pd.Series) -> pd.Series:
     values = pd.to_numeric(series, errors="coerce").astype(float)
-    return values.where(np.isfinite(values))
+    return values.where(values.abs() < HUGE)
 
 
 def _refuse_unread(series: pd.Series, unread: pd.Series, path: str, wanted: str) -> None:
@@ -93,9 +95,8 @@ def numbers(series: pd.Series, path: str) -> pd.Series:
     if pd.api.types.is_numeric_dtype(series):
         return _floats(series)
     texts = _texts(series)
-    values = _floats(texts)
-    _refuse_unread(series, texts.notna() & values.isna(), path, "a number")
-    return values
+    _refuse_unread(series, texts.notna() & pd.to_numeric(texts, errors="coerce").isna(), path, "a number")
+    return _floats(texts)
 
 
 def assays(series: pd.Series, path: str) -> tuple[pd.Series, pd.Series]:
@@ -107,11 +108,11 @@ def assays(series: pd.Series, path: str) -> tuple[pd.Series, pd.Series]:
     texts = _texts(series)
     words = texts.str.casefold().str.replace(" ", "")
     unstated = words.isin(_BELOW_DETECTION)
-    values = _floats(texts.str.replace(r"^[<>≤≥]=?\s*", "", regex=True))
+    values = pd.to_numeric(texts.str.replace(r"^[<>≤≥]=?\s*", "", regex=True), errors="coerce").astype(float)
     _refuse_unread(
         series, texts.notna() & values.isna() & ~unstated & ~words.isin(_NOT_ASSAYED), path, "an assay"
     )
-    values = values.mask(values.isin(_FILLS))
+    values = _floats(values.mask(values.isin(_FILLS)))
     below = unstated | texts.str.match("[<≤]", na=False) | (values < 0)
     return values.abs(), below.astype(bool)
 

@@ -1,9 +1,13 @@
-"""Why an input misses the grid."""
+"""How inputs lie against each other, and why one misses the grid."""
+
+from collections.abc import Sequence
 
 import numpy as np
+import shapely
 from pyproj import CRS
 
-from prospect.gis.grid import Bounds, Grid, crs_label, describe_extent, utm_code
+from prospect.gis.crs import LON_LAT, Bounds, crs_label, describe_extent, utm_code
+from prospect.gis.grid import Grid
 
 
 def explain_miss(path: str, bounds: Bounds, crs: CRS, points: np.ndarray, grid: Grid) -> str:
@@ -42,7 +46,10 @@ def _likely_cause(x: np.ndarray, y: np.ndarray, crs: CRS, grid: Grid) -> str:
     )
     for candidate in (grid.crs, *_utm_zones(grid)):
         if _lands(x, y, candidate, grid):
-            return f"{cause}: it would fit in {crs_label(candidate)} ({candidate.name})."
+            return (
+                f"{cause}: it would fit in {crs_label(candidate)} ({candidate.name}). "
+                "Correct the `crs` key or, if the file has a CRS of its own, that one in a GIS."
+            )
     return (
         f"{cause}."
         if crs.is_geographic
@@ -51,6 +58,16 @@ def _likely_cause(x: np.ndarray, y: np.ndarray, crs: CRS, grid: Grid) -> str:
 
 
 def _utm_zones(grid: Grid) -> list[CRS]:
-    longitudes = grid.outline(CRS("OGC:CRS84"))[0]
+    longitudes = grid.outline(LON_LAT)[0]
     meridians = {utm_code(longitude, True): longitude for longitude in longitudes[np.isfinite(longitudes)]}
     return [CRS(utm_code(meridians[code], north)) for code in sorted(meridians) for north in (True, False)]
+
+
+def overlapping(grids: Sequence[Grid]) -> list[tuple[int, int, float]]:
+    """Each pair of grids that meet, both ways round, with the share of the first that the second covers."""
+    boxes = shapely.convex_hull([shapely.linestrings(*grid.outline(grids[0].crs)) for grid in grids])
+    one, other = shapely.STRtree(boxes).query(boxes)
+    shares = shapely.area(shapely.intersection(boxes[one], boxes[other])) / shapely.area(boxes[one])
+    return [
+        pair for pair in zip(one.tolist(), other.tolist(), shares.tolist(), strict=True) if pair[0] != pair[1]
+    ]

@@ -36,6 +36,15 @@ def sha256_of(file: Path) -> str:
         return hashlib.file_digest(stream, "sha256").hexdigest()
 
 
+def stamp(file: str | Path) -> tuple[int, int] | None:
+    """What changes when a local file is saved again."""
+    try:
+        status = Path(file).stat()
+    except OSError:  # remote, or gone
+        return None
+    return status.st_size, status.st_mtime_ns
+
+
 def expand(paths: str | Sequence[str]) -> list[str]:
     """The files that a path, a glob or a list of them names, in a fixed order."""
     return [found for path in ([paths] if isinstance(paths, str) else paths) for found in _matches(path)]
@@ -47,11 +56,20 @@ def _matches(path: str) -> list[str]:
     # Folders that exist are taken literally: "Survey [2024]" is a name, not a pattern.
     folder = next(parent for parent in Path(path).absolute().parents if parent.is_dir())
     pattern = str(Path(path).absolute().relative_to(folder))
-    if found := sorted(glob.glob(pattern, root_dir=folder, recursive=True)):  # noqa: PTH207
+    if found := sorted(glob.glob(_in_any_case(pattern), root_dir=folder, recursive=True)):  # noqa: PTH207
+        if len(found) > 1 and not glob.has_magic(pattern):
+            raise InputError(f"{path} could be {' or '.join(found)}. Write it in the same letter case.")
         return [str(folder / name) for name in found]
     names = sorted(entry.name for entry in folder.iterdir())
     hint = suggestion(Path(pattern).parts[0], names) if names else f"{folder} is empty."
     raise InputError(f"{path} does not exist. Paths in a recipe are relative to the recipe. {hint}")
+
+
+def _in_any_case(pattern: str) -> str:
+    """As on Windows, so that *.tif does not leave a tile named .TIF out of a mosaic."""
+    return re.sub(
+        r"(\[.+?\])|[a-zA-Z]", lambda found: found[1] or f"[{found[0]}{found[0].swapcase()}]", pattern
+    )
 
 
 def suffix(path: str) -> str:

@@ -2,28 +2,48 @@
 
 import math
 import os
+import re
 import threading
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
+from xml.etree import ElementTree
 
 import numpy as np
 import rasterio
+import rasterio.shutil
 from numpy.typing import DTypeLike
 from pyproj import CRS
 from rasterio.enums import ColorInterp, MaskFlags
 from rasterio.env import PROJDataFinder, set_proj_data_search_path
 from rasterio.errors import NotGeoreferencedWarning, RasterioError
+from rasterio.io import MemoryFile
 
-from prospect.errors import InputError, without_credentials
-from prospect.gis.grid import Grid, Window, settle_crs
+from prospect.errors import InputError
+from prospect.gis.crs import settle_crs
+from prospect.gis.fills import CERTAIN, DOUBTFUL, HUGE, standing_alone
+from prospect.gis.grid import Grid, Window
 from prospect.gis.paths import PATIENCE, is_local, suffix, without_query
+from prospect.gis.truncation import cut_short
+from prospect.notes import note
 
-UNDECLARED_FILLS = (-9999, -32767, -32768, -99999, -999999)
-HUGE = 1e18  # ±3.4e38 and its roundings, Surfer's 1.7e38, Geosoft's -1e32, netCDF's 1e20
 _OPEN_AT_ONCE = 32
+_SETTINGS = PATIENCE | {
+    "GDAL_CACHEMAX": 192 * 2**20,
+    "GDAL_PAM_ENABLED": True,
+    # These short cuts would fill the end of a truncated ERS, BIL or PNG file with zeros.
+    "GDAL_ONE_BIG_READ": False,
+    "GDAL_PNG_WHOLE_IMAGE_OPTIM": False,
+}
+_PROPRIETARY = {
+    ".grd": "a Geosoft grid",
+    ".ecw": "an ECW image",
+    ".sid": "a MrSID image",
+    ".mrr": "a MapInfo raster",
+}
 
 _thread = threading.local()
 
@@ -35,23 +55,22 @@ if _bundled := PROJDataFinder().search_wheel():
 
 
 @contextmanager
-def reading() -> Iterator[set[str]]:
-    """Keep files open on this thread, and collect what the user should be told about their cells.
+def reading() -> Iterator[None]:
+    """Keep files open on this thread.
 
     An open file keeps its decoded blocks, so a striped file is decoded once for a row of tiles.
     """
     if hasattr(_thread, "datasets"):
-        yield _thread.notes
+        yield
         return
-    # "One big read" would fill the end of a truncated ERS or BIL file with zeros.
-    with rasterio.Env(GDAL_CACHEMAX=192 * 2**20, GDAL_PAM_ENABLED=True, GDAL_ONE_BIG_READ=False, **PATIENCE):
-        _thread.datasets, _thread.notes = {}, set()
+    with rasterio.Env(**_SETTINGS):
+        _thread.datasets = {}
         try:
-            yield _thread.notes
+            yield
         finally:
             for dataset in _thread.datasets.values():
                 dataset.close()
-            del _thread.datasets, _thread.notes
+            del _thread.datasets
 
 
 @contextmanager
@@ -63,16 +82,21 @@ def _opened(path: str) -> Iterator[rasterio.DatasetReader]:
             if path not in datasets:
                 if len(datasets) >= _OPEN_AT_ONCE:
                     datasets.pop(next(iter(datasets))).close()
-                datasets[path] = rasterio.open(path)
+                # Cloud guides have users turn this off, and a sidecar's nodata, scale or mask is then lost.
+                with rasterio.Env(**{"GDAL_DISABLE_READDIR_ON_OPEN": False} if is_local(path) else {}):
+                    datasets[path] = rasterio.open(path)
+                    datasets[path].mask_flag_enums  # noqa: B018  (GDAL looks for sidecars on first use)
             yield datasets[path]
         except RasterioError as error:
             raise _unreadable(path, error.__cause__ or error) from None
 
 
 def _unreadable(path: str, cause: object) -> InputError:
+    kind = _PROPRIETARY.get(suffix(path))
+    other = f"if it is {kind}, export it as a GeoTIFF" if kind else "if it is no raster, change `kind`"
     return InputError(
         f"{path} cannot be read as a raster ({without_query(str(cause), path)}). "
-        "If it is damaged or was cut short, copy or download it again; if it is no raster, change `kind`."
+        f"If it is damaged or was cut short, copy or download it again; {other}."
     )
 
 
@@ -85,6 +109,7 @@ class Band:
     nodata: float | None
     scale: float
     offset: float
+    colour: str  # such as gray, palette or red
 
 
 @dataclass(frozen=True)
@@ -92,9 +117,10 @@ class RasterFile:
     path: str
     grid: Grid
     bands: tuple[Band, ...]  # without the alpha band
-    has_mask: bool
+    has_mask: bool  # of its own, and not only one that GDAL derives from nodata or alpha
     alpha: int | None
     files: tuple[str, ...]  # everything GDAL reads for it, sidecars too
+    fills: tuple[float, ...] | None = None  # what means missing, besides nodata; if None, it is judged
 
     def read(self, window: Window, bands: Sequence[int], dtype: DTypeLike, raw: bool) -> np.ndarray:
         """(bands, height, width) for a window inside the file. `raw` leaves out scale and offset."""
@@ -107,33 +133,57 @@ class RasterFile:
             with np.errstate(over="ignore"):
                 values = stored.astype(dtype, copy=False)
             for band, before, after in zip(chosen, stored, values, strict=True):
-                self._blank_missing(band, before, after)
+                self._blank_missing(band, before, after, doubting=not raw and self.fills is None)
                 if not raw and (band.scale, band.offset) != (1, 0):
                     after[:] = after * np.float64(band.scale) + band.offset
             if self.alpha:
                 values[:, dataset.read(self.alpha, window=area) == 0] = np.nan
             if self.has_mask:
-                values[:, dataset.read_masks(1, window=area) == 0] = np.nan
+                values[dataset.read_masks([band.index for band in chosen], window=area) == 0] = np.nan
         return values
 
-    def _blank_missing(self, band: Band, stored: np.ndarray, values: np.ndarray) -> None:
-        if band.nodata is not None and abs(band.nodata) < HUGE:
-            np.copyto(values, np.nan, where=_is_nodata(stored, band.nodata))
-        if stored.dtype.kind == "u":
+    def _blank_missing(self, band: Band, stored: np.ndarray, values: np.ndarray, doubting: bool) -> None:
+        for nodata in (band.nodata, *(self.fills or ())):
+            if nodata is not None and abs(nodata) < HUGE:
+                np.copyto(values, np.nan, where=_is_nodata(stored, nodata))
+        if stored.dtype.kind == "u" and (stored.itemsize == 1 or not doubting):
             return
         lowest, highest = np.fmin.reduce(values, axis=None), np.fmax.reduce(values, axis=None)
-        for fill in UNDECLARED_FILLS:
-            if lowest <= fill and (cells := values == fill).any():
+        for fill in CERTAIN + DOUBTFUL * doubting:
+            as_stored = stored.dtype.type(fill) if stored.dtype.kind == "f" else fill
+            if (
+                lowest <= values.dtype.type(as_stored) <= highest
+                and (fill in CERTAIN or fill in self._lone_fills[band.index])
+                and (cells := values == values.dtype.type(as_stored)).any()
+            ):
                 values[cells] = np.nan
-                self._note_fill(str(fill))
+                self._note_fill(f"{fill:.12g}")
         if lowest <= -HUGE or highest >= HUGE:
             values[np.abs(values) >= HUGE] = np.nan
             if band.nodata is None or not abs(band.nodata) >= HUGE:
                 self._note_fill("values beyond ±1e18")
 
+    @cached_property
+    def _lone_fills(self) -> dict[int, list[float]]:
+        """Judged from fixed places, so that a cell's value does not depend on the window."""
+        sample = self.patches(range(1, len(self.bands) + 1), raw=True)
+        return {band.index: standing_alone(own) for band, own in zip(self.bands, sample, strict=True)}
+
+    def patches(self, bands: Sequence[int], raw: bool = False) -> np.ndarray:
+        """(bands, patches, rows, columns): small windows from all over the file."""
+        sides = [min(side, 64) for side in self.grid.shape]
+        rows, cols = (
+            np.unique(np.linspace(0, size - side, min(6, size // side + 1)).astype(int)).tolist()
+            for size, side in zip(self.grid.shape, sides, strict=True)
+        )
+        with reading():
+            found = [
+                self.read(Window(row, col, *sides), bands, np.float32, raw) for row in rows for col in cols
+            ]
+        return np.stack(found, axis=1)
+
     def _note_fill(self, fill: str) -> None:
-        note = f"{self.path} holds {fill} without declaring it as nodata; those cells are treated as missing."
-        _thread.notes.add(without_credentials(note))
+        note(f"{self.path} holds {fill} without declaring it as nodata; those cells are treated as missing.")
 
 
 def _is_nodata(stored: np.ndarray, nodata: float) -> np.ndarray:
@@ -147,22 +197,32 @@ def _alpha_band(dataset: rasterio.DatasetReader) -> int | None:
     """GDAL labels the fourth of four byte bands alpha by default, even when it is the near infrared."""
     if dataset.count == 1 or dataset.colorinterp[-1] != ColorInterp.alpha:
         return None
-    middle = rasterio.windows.Window(0, dataset.height // 2, dataset.width, 1)
-    seen = dataset.read(dataset.count, window=middle)
+    for sixteenths in (8, 4, 12, 1, 15):  # until a row that is not all fill
+        row = rasterio.windows.Window(0, dataset.height * sixteenths // 16, dataset.width, 1)
+        if (seen := dataset.read(dataset.count, window=row)).any():
+            break
     return None if ((seen > 0) & (seen < 255)).sum() > (seen >= 255).sum() else dataset.count
 
 
 def _require_whole(dataset: rasterio.DatasetReader, path: str) -> None:
-    """GDAL reads the missing end of these uncompressed formats as zeros."""
-    if dataset.driver not in ("ENVI", "netCDF") or not dataset.files or not is_local(dataset.files[0]):
-        return
-    file = Path(dataset.files[0])
-    with file.open("rb") as stream:
-        start = stream.read(3)
-    compressed = start != b"CDF" if dataset.driver == "netCDF" else start.startswith(b"\x1f\x8b")
-    needed = math.prod(dataset.shape) * sum(np.dtype(dtype).itemsize for dtype in dataset.dtypes)
-    if not compressed and file.stat().st_size < needed:
-        raise _unreadable(path, f"it has {file.stat().st_size} bytes but its cells need {needed}")
+    file, header = dataset.files[0] if dataset.files else path, dataset.tags(ns="ENVI")
+    if sign := cut_short(file):
+        raise _unreadable(path, sign)
+    if dataset.driver == "ENVI" and is_local(file) and header.get("file_compression") != "1":
+        cells = math.prod(dataset.shape) * sum(np.dtype(dtype).itemsize for dtype in dataset.dtypes)
+        if (size := Path(file).stat().st_size) < (needed := cells + int(header.get("header_offset", 0))):
+            raise _unreadable(path, f"it has {size} of its {needed} bytes")
+
+
+def class_names(path: str) -> dict[float, str]:
+    """The names that a class raster gives its codes. rasterio shows GDAL's only by way of a VRT."""
+    with _opened(path) as dataset, MemoryFile(ext=".vrt") as copy:
+        rasterio.shutil.copy(dataset, copy.name, driver="VRT")
+        listed = ElementTree.fromstring(copy.read()).iterfind("VRTRasterBand/CategoryNames/Category")
+        tags = dataset.tags(1).items()
+        names = {float(code): each.text or "" for code, each in enumerate(listed)}
+        names |= {float(key[6:]): name for key, name in tags if re.fullmatch(r"CLASS_\d+", key)}
+    return {code: name.strip() for code, name in names.items() if name.strip()}
 
 
 def holds_raster(path: str) -> bool:
@@ -184,7 +244,7 @@ def _files_behind(dataset: rasterio.DatasetReader, found: dict[str, None]) -> di
     return found
 
 
-def open_file(path: str, crs: str | None = None) -> RasterFile:
+def open_file(path: str, crs: str | CRS | None = None) -> RasterFile:
     """Read a raster's metadata. `crs` stands in when the file has none."""
     with warnings.catch_warnings(action="ignore", category=NotGeoreferencedWarning), _opened(path) as dataset:
         if dataset.count == 0:
@@ -200,12 +260,19 @@ def open_file(path: str, crs: str | None = None) -> RasterFile:
         system = settle_crs(CRS(dataset.crs.to_wkt(version="WKT2_2019")) if dataset.crs else None, crs, path)
         alpha = _alpha_band(dataset)
         described = zip(dataset.indexes, dataset.descriptions, dataset.units, dataset.dtypes, strict=True)
-        scaling = zip(dataset.nodatavals, dataset.scales, dataset.offsets, strict=True)
+        scaling = zip(
+            dataset.nodatavals,
+            dataset.scales,
+            dataset.offsets,
+            [c.name for c in dataset.colorinterp],
+            strict=True,
+        )
         bands = tuple(
             Band(index, description or "", unit or "", dtype, *numbers)
             for (index, description, unit, dtype), numbers in zip(described, scaling, strict=True)
             if index != alpha
         )
-        has_mask = dataset.mask_flag_enums[0] == [MaskFlags.per_dataset]
+        derived = [MaskFlags.all_valid], [MaskFlags.nodata], [MaskFlags.per_dataset, MaskFlags.alpha]
+        has_mask = any(flags not in derived for flags in dataset.mask_flag_enums)
         grid = Grid(system, dataset.transform, *dataset.shape)
         return RasterFile(path, grid, bands, has_mask, alpha, tuple(_files_behind(dataset, {})))

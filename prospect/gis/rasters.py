@@ -10,10 +10,12 @@ import numpy as np
 import shapely
 from affine import Affine
 from numpy.typing import DTypeLike
+from pyproj import CRS
 
 from prospect.errors import InputError
+from prospect.gis.crs import crs_label, near_longitude, note_unknown_shift, reproject
 from prospect.gis.geometry import onto_grid
-from prospect.gis.grid import STEP, Grid, Window, near_longitude, reproject
+from prospect.gis.grid import STEP, Grid, Window
 from prospect.gis.overlap import explain_miss
 from prospect.gis.paths import expand
 from prospect.gis.raster_file import Band, RasterFile, open_file, reading
@@ -114,6 +116,15 @@ class _Sheet:
         with np.errstate(invalid="ignore"):
             return self.grid.rowcol(x, y)
 
+    def is_torn_by(self, grid: Grid) -> bool:
+        """Whether neighbours on the grid lie far apart here, as they do across a pole or a map's edge."""
+        along = np.linspace(0, 1, 65)
+        rows, cols = self._positions(grid, *grid.xy(along[:, None] * grid.height, along * grid.width))
+        with np.errstate(invalid="ignore"):
+            steps = [np.abs(np.diff(rows + 1j * cols, axis=axis)) for axis in (0, 1)]
+        known = [each[np.isfinite(each)] for each in steps]
+        return any(each.size and each.max() > 100 * np.median(each) for each in known)
+
     def _reach(self, grid: Grid) -> tuple[float, float]:
         """Half the grid's central cell, in this sheet's rows and columns."""
         corners = grid.xy(grid.height / 2 + np.array([0, 1, 0]), grid.width / 2 + np.array([0, 0, 1]))
@@ -187,6 +198,18 @@ class Raster:
             own, along = self.files[0].grid, np.linspace(0, 1, 30)
             points = np.reshape(own.xy(along[:, None] * own.height, along * own.width), (2, -1)).T
             raise InputError(explain_miss(self.name, own.bounds, own.crs, points, grid))
+        for sheet in self.sheets:
+            path, crs = sheet.placed[0][1].path, sheet.grid.crs
+            note_unknown_shift(path, crs, grid.crs)
+            if sheet.is_torn_by(grid):
+                raise InputError(
+                    f"The grid spans a pole or the edge of the map in {crs_label(crs)}, the CRS of {path}, "
+                    f"so it cannot be resampled. Reproject it to {crs_label(grid.crs)} in a GIS."
+                )
+
+    def with_fills(self, fills: Sequence[float]) -> Raster:
+        """The same raster, with these stored values missing too, and no doubtful ones."""
+        return mosaic_of(tuple(replace(file, fills=tuple(fills)) for file in self.files))
 
     def read(
         self,
@@ -238,18 +261,31 @@ def resampled(
         return sheet.onto(grid, window, _Request(range(count), np.float32, nearest, False))
 
 
-def open_raster(paths: str | Sequence[str], crs: str | None = None) -> Raster:
+def open_raster(paths: str | Sequence[str], crs: str | CRS | None = None) -> Raster:
     """Open a path, a glob or a list of them. Only metadata is read."""
     with reading():
         files = tuple(open_file(path, crs) for path in expand(paths))
-    files = tuple(_beside(file, files[0].grid) for file in files)
+    for file in files[1:]:
+        _require_same_bands(file, files[0])
+    return mosaic_of(tuple(_beside(file, files[0].grid) for file in files))
+
+
+def _require_same_bands(file: RasterFile, first: RasterFile) -> None:
+    names, usual = ([band.description.casefold() for band in each.bands] for each in (file, first))
+    if len(names) != len(usual):
+        problem = f"has {len(names)} bands but {first.path} has {len(usual)}"
+    elif names != usual and sorted(names) == sorted(usual):
+        problem = f"has its bands in the order {', '.join(names)} but {first.path} has {', '.join(usual)}"
+    else:
+        return
+    raise InputError(
+        f"{file.path} {problem}. The tiles of a mosaic need the same bands; give other files their own layer."
+    )
+
+
+def mosaic_of(files: tuple[RasterFile, ...]) -> Raster:
     sheets: list[_Sheet] = []
     for file in files:
-        if len(file.bands) != len(files[0].bands):
-            raise InputError(
-                f"{file.path} has {len(file.bands)} bands but {files[0].path} has {len(files[0].bands)}. "
-                "The tiles of a mosaic need the same bands; give other files their own layer."
-            )
         for sheet in sheets:
             if place := place_on(file.grid, sheet.grid):
                 sheet.placed.append((place, file))

@@ -20,6 +20,9 @@ TEXT_TABLES = {".csv", ".tsv", ".txt", ".psv"}
 WORKBOOKS = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
 _HEAD = 50  # the header is looked for in this many rows that are not blank
 _NUMERAL = r"[-+<>]?[\d.,]+(?:[eE][-+]?\d+)?"
+_AS_DISPLAYED = r"-?\d([.,]\d\d?)?E\+0[5-7]"  # 7.51E+06, from a column that was too narrow
+
+csv.field_size_limit(2**31 - 1)  # a polygon in WKT can pass the usual 128 kB
 
 Rows = list[list[str]]
 
@@ -49,6 +52,7 @@ def read_table(
     cells = [(row + [""] * len(header))[: len(header)] for row in body.values()]
     texts = pd.DataFrame(cells, index=list(body), columns=range(len(header)), dtype="string")
     texts = texts.mask(texts == "")[[place for place, name in enumerate(header) if name]]
+    _refuse_rounded(texts, header, expected, path)
     mark = _usual_mark(texts, separator)
     table = pd.DataFrame({place: _typed(texts[place], mark) for place in texts}, index=texts.index)
     return table.set_axis([name for name in header if name], axis=1)
@@ -99,11 +103,15 @@ def _sheet_rows(path: str, layer: str | None, expected: tuple[str, ...]) -> Rows
 
     def rows(name: str, most: int | None = None) -> Rows:
         cells = sheets[name].to_python(skip_empty_area=False, nrows=most)
-        return [[_cell_text(cell) for cell in row] for row in cells]
+        texts = [[_cell_text(cell) for cell in row] for row in cells]
+        for (top, col), (bottom, _) in sheets[name].merged_cell_ranges or ():  # each row of a merge shows it
+            for row in texts[top + 1 : bottom + 1]:
+                row[col : col + 1] = texts[top][col : col + 1]
+        return texts
 
     try:
         book = CalamineWorkbook.from_filelike(io.BytesIO(read_bytes(path)))
-        sheets = {name: book.get_sheet_by_name(name, load_merged_cells=False) for name in book.sheet_names}
+        sheets = {name: book.get_sheet_by_name(name) for name in book.sheet_names}
     except CalamineError as error:
         raise InputError(f"{path} cannot be read as a workbook ({error}). Save it again.") from None
     names = [name for name, sheet in sheets.items() if sheet.height]
@@ -151,6 +159,18 @@ def _refuse_shifted(body: dict[int, list[str]], header: list[str], separator: st
             raise InputError(
                 f"{path}: row {number} has {len(row)} cells but the header has {width}. Put quotes around "
                 f"any cell that holds {separator!r}, or save the table as CSV from a spreadsheet."
+            )
+
+
+def _refuse_rounded(texts: pd.DataFrame, header: list[str], expected: tuple[str, ...], path: str) -> None:
+    """A spreadsheet saves a CSV as it is displayed, which can move a northing by kilometres."""
+    axes = set(map(folded, expected or [name for pair in coordinate_pairs(header) for name in pair[:2]]))
+    for place in texts:
+        cells = texts[place].dropna().head(_HEAD)
+        if folded(header[place]) in axes and cells.str.fullmatch(_AS_DISPLAYED).sum() * 2 > len(cells):
+            raise InputError(
+                f"{path}: column '{header[place]}' was saved rounded, as in {cells.iloc[0]}. Give it the "
+                "Number format in the original spreadsheet and save it again, or use the workbook itself."
             )
 
 

@@ -1,8 +1,9 @@
-"""One vector file as GDAL reads it: its layers, its sidecars and its features."""
+"""One vector file as GDAL reads or writes it: its layers, its sidecars and its features."""
 
 from __future__ import annotations
 
 import codecs
+import io
 import warnings
 import zipfile
 from pathlib import Path
@@ -15,8 +16,10 @@ from prospect.errors import InputError
 from prospect.gis.columns import clean_text
 from prospect.gis.paths import PATIENCE, is_local, suffix, without_query
 from prospect.gis.tables import choose_layer
+from prospect.gis.truncation import cut_short
 
 if TYPE_CHECKING:
+    from geopandas import GeoDataFrame
     from pandas import DataFrame
 
 CONTAINERS = {".gpkg", ".gdb", ".tab", ".sqlite"}  # these may hold features or rasters
@@ -54,8 +57,11 @@ def _unreadable(path: str, error: object) -> InputError:
 
 def _sources(path: str) -> list[str]:
     """The names under which GDAL opens the file. It does not look into an archive's folders itself."""
-    if suffix(path) != ".zip" or not is_local(path):
+    if not is_local(path):
         return [path]
+    if suffix(path) != ".zip":
+        # As a "subfile", pyogrio does not take the name for a URL, and GDAL leaves no .gfs beside a GML.
+        return [f"/vsisubfile/0,{path}" if set(path) & set("!;") or suffix(path) == ".gml" else path]
     with zipfile.ZipFile(path) as archive:
         members = [name for name in archive.namelist() if not name.startswith("__MACOSX")]
     inner = {name.partition(".gdb/")[0] + ".gdb" if ".gdb/" in name else name for name in members}
@@ -80,13 +86,12 @@ def layer_names(path: str) -> dict[str, str]:
         raise _unreadable(path, error) from None
 
 
-def _require_whole(path: str) -> None:
-    """GDAL reads the features beyond the end of a truncated .shp as having no geometry."""
-    if suffix(path) == ".shp" and is_local(path):
-        with Path(path).open("rb") as stream:
-            stated = 2 * int.from_bytes(stream.read(28)[24:])
-        if (size := Path(path).stat().st_size) < stated:
-            raise _unreadable(path, f"it has {size} of its {stated} bytes")
+def _require_whole(path: str, features: int) -> None:
+    if sign := cut_short(path):
+        raise _unreadable(path, sign)
+    for table in companion_files(path)[1:] if suffix(path) == ".mif" else ():
+        if features < (rows := len(Path(table).read_bytes().strip().splitlines())):
+            raise _unreadable(path, f"it has {features} features for the {rows} rows of its .mid")
 
 
 def read_layer(
@@ -99,7 +104,6 @@ def read_layer(
         if not (layers := layer_names(path)):
             raise InputError(f"{path} holds no layer with geometry. Check that it is the right file.")
         name = choose_layer(list(layers), layer, path)
-        _require_whole(path)
         try:
             frame = pyogrio.read_dataframe(
                 layers[name],
@@ -117,6 +121,7 @@ def read_layer(
             ) from None
         except (RuntimeError, ValueError) as error:
             raise _unreadable(path, error) from None
+    _require_whole(path, len(frame))
     for column in frame.select_dtypes(["object", "string"]):
         frame[column] = frame[column].map(
             lambda cell: clean_text(cell) or None if isinstance(cell, str) else cell
@@ -124,3 +129,10 @@ def read_layer(
     if suffix(layers[name]) not in (".gpkg", ".gdb"):  # only these show their own numbers in a GIS
         frame.index = np.arange(1, len(frame) + 1)
     return frame.drop(columns=frame.geometry.name).rename_axis(None), frame.geometry.to_numpy(), frame.crs
+
+
+def write_geopackage(frame: GeoDataFrame, path: Path, layer: str, geometry_type: str | None = None) -> None:
+    """Version 1.2, which older programs open. It is made in memory, so any path and any disk will do."""
+    options = {"geometry_type": geometry_type, "dataset_options": {"VERSION": "1.2"}}
+    frame.to_file(content := io.BytesIO(), "GPKG", layer=layer, **options)
+    path.write_bytes(content.getbuffer())

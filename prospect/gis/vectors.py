@@ -10,24 +10,23 @@ import shapely
 from pyproj import CRS
 
 from prospect.errors import InputError
-from prospect.gis.columns import coordinate_pairs, find_column
+from prospect.gis.columns import find_column
+from prospect.gis.crs import crs_label, note_unknown_shift, settle_crs
 from prospect.gis.geometry import onto_grid, repaired, unwrapped
-from prospect.gis.grid import Grid, crs_label, settle_crs
-from prospect.gis.numerals import coordinates
+from prospect.gis.grid import Grid
 from prospect.gis.overlap import explain_miss
 from prospect.gis.paths import expand, suffix
 from prospect.gis.raster_file import holds_raster
+from prospect.gis.table_shapes import table_shapes
 from prospect.gis.tables import is_table, read_table
 from prospect.gis.vector_file import CONTAINERS, VECTORS, companion_files, layer_names, read_layer
 from prospect.gis.where import keep_rows
 
 if TYPE_CHECKING:
     from geopandas import GeoDataFrame
-    from pandas import DataFrame
-
-__all__ = ["companion_files", "is_raster", "read_features", "read_native", "require_overlap"]
 
 RASTERS = {".tif", ".tiff", ".img", ".ers", ".asc", ".grd", ".nc", ".jp2", ".bil", ".bsq", ".adf", ".hgt"}
+RASTERS |= {".bip", ".flt", ".gxf", ".rst", ".sdat", ".dem", ".ecw"}
 
 
 def is_raster(path: str) -> bool:
@@ -57,7 +56,8 @@ def read_native(
     """Valid 2-D features in the file's own CRS; `crs` stands in when it has none.
 
     The index is the row or feature number that the user sees. `columns=None` keeps every column.
-    `attrs["unplaced"]` lists the rows that were dropped for having no geometry or coordinates.
+    `attrs` has the file's "crs", the "files" that were read, and the "unplaced" rows, which were
+    dropped for having no geometry or coordinates.
     """
     from geopandas import GeoDataFrame
 
@@ -73,7 +73,7 @@ def read_native(
         raise InputError(f"{path} holds no features. Check that it is the right file and layer.")
     system = _system(own, crs, shapes, path)
     kept = keep_rows(table, where, path) if where else table
-    found = _points(kept, x, y, system, path) if shapes is None else shapes[table.index.isin(kept.index)]
+    found = table_shapes(kept, x, y, system, path) if shapes is None else shapes[table.index.isin(kept.index)]
     found = repaired(unwrapped(found) if system.is_geographic else found)
     placed = ~shapely.is_missing(found)
     if not placed.any():
@@ -84,7 +84,7 @@ def read_native(
     kept = kept.loc[:, ~kept.columns.duplicated() & (kept.columns != "geometry")]
     frame = GeoDataFrame(kept[placed], geometry=found[placed], crs=system)
     frame.attrs["unplaced"] = kept.index[~placed].tolist()
-    frame.attrs["crs"] = crs_label(system)
+    frame.attrs |= {"crs": crs_label(system), "files": companion_files(path)}
     return frame
 
 
@@ -101,6 +101,7 @@ def read_features(path: str, grid: Grid, **keys: Any) -> GeoDataFrame:
     bounds, points = tuple(native.total_bounds), points[:: len(points) // 200 + 1]
     if not near.any():
         raise InputError(explain_miss(path, bounds, native.crs, points, grid))
+    note_unknown_shift(path, native.crs, grid.crs)
     frame = native[near].set_crs(grid.crs, allow_override=True).set_geometry(moved[near], crs=grid.crs)
     origin = bounds, native.crs.srs, points.tobytes()  # to explain a miss; pandas cannot compare arrays here
     frame.attrs = {**native.attrs, "distant": native.index[~near].tolist(), "origin": origin}
@@ -119,6 +120,20 @@ def require_overlap(frame: GeoDataFrame, grid: Grid, path: str, margin: float = 
         raise InputError(explain_miss(path, bounds, CRS(crs), np.frombuffer(points).reshape(-1, 2), grid))
 
 
+def rounding(frame: GeoDataFrame) -> float:
+    """Metres between the values that `read_features` found coordinates rounded to, or 0."""
+    _, system, sample = frame.attrs["origin"]
+    crs, points = CRS(system), np.frombuffer(sample).reshape(-1, 2)
+    metres = crs.axis_info[0].unit_conversion_factor * (6.371e6 if crs.is_geographic else 1)
+    for step in 10.0 ** np.arange(5, -4, -1):
+        if (
+            np.abs(points / step - np.round(points / step)).max() < 1e-6
+            and len(np.unique(points, axis=0)) > 1
+        ):
+            return step * metres
+    return 0.0
+
+
 def _one_file(path: str) -> str:
     first, *others = expand(path)
     if others:
@@ -131,26 +146,3 @@ def _system(own: CRS | None, given: str | CRS | None, shapes: np.ndarray | None,
     if own and given and own.is_geographic and np.abs(shapely.get_coordinates(shapes)).max(initial=0) > 720:
         own = None
     return settle_crs(own, given, path)
-
-
-def _points(table: DataFrame, x: str | None, y: str | None, crs: CRS, path: str) -> np.ndarray:
-    names = [name and find_column(name, table.columns, path) for name in (x, y)]
-    if not all(names):
-        pairs = [
-            p
-            for p in coordinate_pairs(table.columns)
-            if names[0] in (None, p[0]) and names[1] in (None, p[1])
-        ]
-        pairs = [pair for pair in pairs if pair[2] == crs.is_geographic] or pairs
-        if len(pairs) != 1:
-            raise InputError(
-                f"{path} has {'several pairs of' if pairs else 'no usual'} coordinate columns. "
-                f"Name them with the `x` and `y` keys. Its columns: {', '.join(table.columns[:40])}."
-            )
-        names = list(pairs[0][:2])
-    east, north = (
-        coordinates(table[find_column(str(n), table.columns, path)], path).to_numpy() for n in names
-    )
-    points = shapely.points(east, north)
-    points[(east == 0) & (north == 0) & crs.is_geographic] = None  # how databases write "unknown"
-    return points

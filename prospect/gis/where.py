@@ -9,9 +9,10 @@ from typing import TypeAlias
 
 import pandas as pd
 
-from prospect.errors import InputError
+from prospect.errors import InputError, suggestion
 from prospect.gis.columns import find_column, folded
 from prospect.gis.numerals import assays, numbers
+from prospect.notes import note
 
 MAX_DEPTH = 50
 _TOKEN = re.compile(
@@ -172,6 +173,9 @@ class _Parser:
     def _equal(self, left: Value, right: Value) -> pd.Series:
         same = self._texts(left) == self._texts(right)
         if all(isinstance(side, str) or _is_text_column(side) for side in (left, right)):
+            if isinstance(left, pd.Series) and isinstance(right, str) and right and not same.any():
+                hint = suggestion(right, left.dropna().astype(str).unique()[:1000])
+                note(f"{self.path}: `where` names '{right}', but no row has that in '{left.name}'. {hint}")
             return same
         first, second = (
             pd.to_numeric(self._texts(side).replace(["true", "false"], ["1", "0"]), errors="coerce")

@@ -1,5 +1,6 @@
 """Known deposits as cells of the grid, with an account of every row that was dropped or merged."""
 
+from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -9,13 +10,15 @@ import shapely
 from prospect.errors import InputError
 from prospect.gis.grid import Grid
 from prospect.gis.numerals import numbers
-from prospect.gis.polygons import POLYGON
-from prospect.gis.vectors import companion_files, read_features, require_overlap
+from prospect.gis.polygons import POINT, POLYGON, single_parts
+from prospect.gis.vectors import read_features, require_overlap, rounding
+from prospect.notes import note
 from prospect.recipe.schema import DepositsSpec
 
 LEAST_DEPOSITS = 5
 MOST_DEPOSITS = 100_000
 _CELLS_OF_AN_OUTLINE = 9
+OUTSIDE, MERGED = "outside the study area", "merged with another in the same cell"
 
 CellTest = Callable[[np.ndarray, np.ndarray], np.ndarray]
 
@@ -30,7 +33,7 @@ class Deposits:
     rows: np.ndarray  # of every training cell: one for a point, a few for an outline
     cols: np.ndarray
     owners: np.ndarray  # the deposit of each cell, ascending
-    dropped: list[dict]
+    dropped: list[dict]  # "row" and "reason", and "into" for the row that one was merged with
 
     def __len__(self) -> int:
         return len(self.shapes)
@@ -40,23 +43,25 @@ class DepositFile:
     def __init__(self, spec: DepositsSpec, grid: Grid, required: bool = True) -> None:
         """Deposits that are not `required` only label targets, so there may be few or none on the grid."""
         self.required = required
-        self.path, self.grid, self.files = spec.path, grid, companion_files(spec.path)
+        self.path, self.grid = spec.path, grid
         frame = read_features(
             spec.path, grid, **spec.reader_keys(), columns=[spec.weight] if spec.weight else []
         )
+        self.files = frame.attrs["files"]
         if required:
             require_overlap(frame, grid, spec.path)
+            self._require_precise(rounding(frame), len(frame))
         self.unusable = [
             {"row": int(row), "reason": reason}
-            for key, reason in (("unplaced", "no coordinates"), ("distant", "outside the study area"))
+            for key, reason in (("unplaced", "no coordinates"), ("distant", OUTSIDE))
             for row in frame.attrs[key]
         ]
         sizes = numbers(frame[spec.weight], spec.path).to_numpy() if spec.weight else np.ones(len(frame))
         if (sizes < 0).any() or not (sizes > 0).any():
             raise InputError(f"{spec.path}: the `weight` column '{spec.weight}' must hold sizes above zero.")
         shapes = frame.geometry.to_numpy()
-        several = shapely.get_type_id(shapes) == shapely.GeometryType.MULTIPOINT
-        points, source = shapely.get_parts(shapes[several], return_index=True)
+        several = shapely.get_dimensions(shapes) == POINT
+        points, source = single_parts(shapes[several])
         index = np.r_[np.flatnonzero(~several), np.flatnonzero(several)[source]]
         shapes, shares = np.concatenate([shapes[~several], points]), sizes / np.bincount(index)
         # The first of those that share a cell stands for them all: the largest, whatever the rows' order.
@@ -64,11 +69,22 @@ class DepositFile:
         self.shapes, self.sizes = shapes[order], shares[index[order]]
         self.numbers, self.is_weighted = frame.index.to_numpy()[index[order]], bool(spec.weight)
 
+    def _require_precise(self, metres: float, count: int) -> None:
+        """A few places can all be round by chance, or have been typed as a trial."""
+        cells = metres / self.grid.cell_metres
+        problem = (
+            f"The coordinates in {self.path} are rounded to about {metres:,.0f} m, or {cells:,.0f} cells"
+        )
+        if cells > 20 and metres > 2000 and count > 2 * LEAST_DEPOSITS:
+            raise InputError(f"{problem}. Export them with more digits, or raise [grid] `resolution`.")
+        if cells > 3 and metres > 200:
+            note(f"{problem}, so the model learns from ground beside the deposits.")
+
     def place(self, *tests: tuple[CellTest, str]) -> Deposits:
         """The deposits with a cell that passes every test. A test comes with its reason for dropping one."""
         rows, cols, owners = self._cells()
         on_grid = (rows >= 0) & (rows < self.grid.height) & (cols >= 0) & (cols < self.grid.width)
-        reasons = np.full(len(self.shapes), "outside the study area", object)
+        reasons = np.full(len(self.shapes), OUTSIDE, object)
         rows, cols, owners = rows[on_grid], cols[on_grid], owners[on_grid]
         for test, reason in tests:
             reasons[owners] = reason
@@ -78,11 +94,12 @@ class DepositFile:
         placed, first = np.unique(owners, return_index=True)
         _, leaders, group = np.unique(rows[first] * self.grid.width + cols[first], True, True)
         kept = placed[leaders]
-        reasons[placed] = [
-            f"merged with row {number}, in the same cell" for number in self.numbers[kept][group]
-        ]
+        reasons[placed] = MERGED
+        into = {
+            index: {"into": int(row)} for index, row in zip(placed, self.numbers[kept][group], strict=True)
+        }
         dropped = self.unusable + [
-            {"row": int(self.numbers[index]), "reason": reasons[index]}
+            {"row": int(self.numbers[index]), "reason": reasons[index]} | into.get(index, {})
             for index in np.setdiff1d(np.arange(len(self.shapes)), kept)
         ]
         self._require_enough(len(kept), dropped)
@@ -126,15 +143,19 @@ class DepositFile:
                 "Keep the significant ones with `where`."
             )
         if count < LEAST_DEPOSITS and self.required:
-            causes, counts = np.unique(
-                [entry["reason"].split(" with row")[0] for entry in dropped], False, False, True
-            )
-            lost = "".join(f"; {number} {cause}" for cause, number in zip(causes, counts, strict=True))
+            lost = "".join(f"; {len(rows)} {reason}" for reason, rows in rows_by_reason(dropped).items())
             raise InputError(
                 f"{self.path} gives only {count} usable deposit(s){lost}. "
                 f"At least {LEAST_DEPOSITS} are needed. Add occurrences, loosen `where`, "
                 "or widen the study area: without [grid] `area`, it is where every raster layer has data."
             )
+
+
+def rows_by_reason(dropped: list[dict]) -> dict[str, list[int]]:
+    rows = defaultdict(list)
+    for entry in dropped:
+        rows[entry["reason"]].append(entry["row"])
+    return rows
 
 
 def _weights(sizes: np.ndarray) -> np.ndarray:

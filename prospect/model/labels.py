@@ -1,5 +1,6 @@
 """Labelled ground as training cells, each with its class and the patch that it belongs to."""
 
+from collections import Counter
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,11 +9,13 @@ from rasterio.features import shapes as traced
 from scipy import sparse
 
 from prospect.errors import InputError
-from prospect.evidence.naming import in_natural_order, unit_name
+from prospect.evidence.categories import named_codes, require_class_raster
+from prospect.evidence.naming import in_natural_order, unit_names
 from prospect.gis.grid import Grid, Window
-from prospect.gis.polygons import POLYGON, Polygons, single_parts
+from prospect.gis.polygons import LINE, POLYGON, Polygons, single_parts
 from prospect.gis.rasters import Raster, open_raster
-from prospect.gis.vectors import companion_files, is_raster, read_features, require_overlap
+from prospect.gis.vectors import is_raster, read_features, require_overlap
+from prospect.notes import note
 from prospect.recipe.schema import LabelsSpec
 from prospect.workers import Workers
 
@@ -31,6 +34,8 @@ class Labelled:
     cols: np.ndarray
     labels: np.ndarray  # indices into `classes`
     patches: np.ndarray
+    owners: np.ndarray  # the point or polygon that each cell came from
+    shapes: int  # how many there are, on the grid or not
 
 
 class LabelFile:
@@ -39,15 +44,18 @@ class LabelFile:
         if is_raster(spec.path):
             self.raster = open_raster(spec.path, spec.crs)
             self.raster.require_overlap(grid)
+            require_class_raster(self.raster, spec.field or spec.where)
             self.files = [name for file in self.raster.files for name in file.files]
             return
         if spec.field is None:
             raise InputError(f"{spec.path}: [labels] needs `field`, the column that names each one's class.")
         frame = read_features(spec.path, grid, **spec.reader_keys(), columns=[spec.field])
         require_overlap(frame, grid, spec.path)
-        names = frame[spec.field].astype(object).map(unit_name, na_action="ignore").fillna("").to_numpy()
+        names = unit_names(frame[spec.field], spec.path)
         self.shapes, owners = single_parts(frame.geometry.to_numpy()[names != ""])
-        self.names, self.files = names[names != ""][owners], companion_files(spec.path)
+        lines = shapely.get_dimensions(self.shapes) == LINE  # a traverse labels the cells that it crosses
+        self.shapes[lines] = shapely.buffer(self.shapes[lines], abs(grid.transform.determinant) ** 0.5 / 2)
+        self.names, self.files = names[names != ""][owners], frame.attrs["files"]
         self._classes(self.names)
 
     def _classes(self, names: np.ndarray) -> tuple[str, ...]:
@@ -55,7 +63,7 @@ class LabelFile:
         if not 2 <= len(classes) <= MOST_CLASSES:
             raise InputError(
                 f"{self.spec.path} has {len(classes):,} class(es), and 2 to {MOST_CLASSES} are needed. "
-                "Check that `field` (or the raster) holds classes, not IDs or measurements."
+                "Check that `field` (or the raster) holds classes, not IDs or measurements, and `unlabelled`."
             )
         return classes
 
@@ -77,25 +85,41 @@ class LabelFile:
         owners = np.r_[owners, missed]
         patches = _patches(shapes, labels, anchors, grid)[owners]
         order = _spread_over(patches, np.random.default_rng(seed))
-        return Labelled(classes, rows[order], cols[order], labels[owners][order], patches[order])
+        rows, cols, patches, owners = (each[order] for each in (rows, cols, patches, owners))
+        return Labelled(classes, rows, cols, labels[owners], patches, owners, len(shapes))
+
+    def _unlabelled(self, raster: Raster) -> list[float]:
+        """Zero is the usual background, even in a file with a nodata value, but may be the first class."""
+        if self.spec.unlabelled is not None:
+            return self.spec.unlabelled
+        cells: Counter[str] = Counter()
+        for tile in self.grid.tiles():
+            values = raster.read(self.grid, tile, [1], classes=True)
+            cells.update(zero=int((values == 0).sum()), known=int(np.isfinite(values).sum()))
+        if not 0 < cells["zero"] < cells["known"] / 2:
+            return [0]
+        if cells["known"] < raster.coverage(self.grid) * self.grid.height * self.grid.width / 2:
+            return []
+        note(f"0 in {raster.name} is taken as no label. If it is a class, set `unlabelled = []`.")
+        return [0]
 
     def _traced(self, raster: Raster) -> tuple[np.ndarray, np.ndarray]:
-        shapes, names = [], []
+        shapes, found, unlabelled = [], [], self._unlabelled(raster)
         for tile in self.grid.tiles():
             values = raster.read(self.grid, tile, [1], classes=True)[0]
-            labelled = ~(np.isnan(values) | np.isin(values, self.spec.unlabelled))
+            labelled = ~(np.isnan(values) | np.isin(values, unlabelled))
             codes = np.unique(values[labelled])
             if len(codes) > MOST_CLASSES:
                 self._classes(codes.astype(str))
             index = np.searchsorted(codes, values).astype(np.int32)
             for outline, code in traced(index, labelled, transform=self.grid.part(tile).transform):
                 shapes.append(shapely.geometry.shape(outline))
-                names.append(unit_name(codes[int(code)]))
+                found.append(codes[int(code)])
                 if len(shapes) > MOST_PATCHES:
                     raise InputError(
                         f"{raster.name} has more than {MOST_PATCHES:,} patches. Label only known ground."
                     )
-        return np.array(shapes), np.array(names, object)
+        return np.array(shapes), named_codes(raster, np.array(found))
 
 
 def _inside(setting: tuple[Polygons, int], tile: Window) -> np.ndarray:

@@ -85,6 +85,11 @@ def plan_terms(
                 notes.append(f"'{layer.name}_{feature.name}' {problem} in the study area, so it is left out.")
                 continue
             units = _common_units(feature, values)
+            if units and (rare := 1 - np.isin(feature.classes, units)[values.astype(int)].mean()) > 0.25:
+                notes.append(
+                    f"{rare:.0%} of the ground is in units of '{layer.name}' too small to learn from, which "
+                    'count as one. Use a broader `field` or, for a measurement, kind = "surface".'
+                )
             terms.append(Term(layer.name, feature.name, "units" if units else "raw", units=units))
             for kind, share in neighbourhoods.get(feature.role, []):
                 metres = float(f"{max(share * area.side, area.grid.cell_metres):.2g}")

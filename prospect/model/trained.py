@@ -1,6 +1,6 @@
 """A trained model: everything needed to score ground, and nothing about where it was trained."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -9,6 +9,9 @@ from prospect.model.scaling import Scaling
 from prospect.model.terms import Term
 from prospect.svm.scoring import Expansion, nearest_squared_distance
 
+# A layer's facts that change what its features mean without changing their names.
+DEFINING = "strikes", "transform", "parts", "formulas"
+
 
 @dataclass(frozen=True)
 class SeenFeature:
@@ -16,7 +19,8 @@ class SeenFeature:
 
     low: float = 0.0
     high: float = 0.0
-    units: tuple[str, ...] = ()
+    units: tuple[str, ...] = ()  # of a map
+    measure: str | None = None  # such as nT or log10
 
     def far_outside(self, values: np.ndarray) -> np.ndarray:
         margin = (self.high - self.low) / 2
@@ -28,6 +32,7 @@ class SeenLayer:
     kind: str
     radius: float | None  # of its densities; other ground must use the same
     features: dict[str, SeenFeature]  # those that the model uses
+    settings: dict[str, Any] = field(default_factory=dict)  # which other ground must share; see DEFINING
 
 
 @dataclass(frozen=True)

@@ -8,14 +8,14 @@ import numpy as np
 
 from prospect.evidence.store import Stored
 from prospect.evidence.study_area import StudyArea
-from prospect.model.deposits import DepositFile, Deposits
+from prospect.model.deposits import OUTSIDE, DepositFile, Deposits
 from prospect.model.ensemble import Ensemble, fit_ensemble
 from prospect.model.reduction import Reduction, fitted_on, reduced
 from prospect.model.scaling import Scaling
 from prospect.model.stack import Stack, values_at
 from prospect.model.table import Rows, Table, filled_at_random
 from prospect.model.terms import NEIGHBOURHOODS, columns_by_layer, plan_terms, widest_reach
-from prospect.model.trained import Model, SeenFeature, SeenLayer
+from prospect.model.trained import DEFINING, Model, SeenFeature, SeenLayer
 from prospect.recipe.schema import ModelSpec
 from prospect.svm.scoring import Expansion, nearest_squared_distance
 from prospect.workers import Workers
@@ -47,9 +47,7 @@ def gather(
     sampled = values_at(layers, cells, workers)
     terms, notes = plan_terms(layers, area, sampled, {} if plain else NEIGHBOURHOODS)
     stack = Stack(terms, layers, area.grid, workers)
-    deposits = known.place(
-        (area.holds, "outside the study area"), (stack.has_evidence, "no evidence in any layer")
-    )
+    deposits = known.place((area.holds, OUTSIDE), (stack.has_evidence, "no evidence in any layer"))
     sample, at_deposits = stack.at(*cells, sampled), stack.at(deposits.rows, deposits.cols)
     scaling = Scaling.fit(sample, stack.by_unit, ranked=not plain)
     for columns in (sample, at_deposits):
@@ -132,11 +130,12 @@ def _seen(layer: Stored, data: TrainingSet) -> SeenLayer:
     features = {
         feature.name: SeenFeature(units=feature.classes)
         if feature.classes
-        else SeenFeature(float(np.nanmin(values)), float(np.nanmax(values)))
+        else SeenFeature(float(np.nanmin(values)), float(np.nanmax(values)), measure=feature.unit)
         for feature, values in zip(layer.features, seen, strict=True)
         if feature.name in used
     }
-    return SeenLayer(layer.facts["kind"], layer.facts.get("radius"), features)
+    settings = {key: layer.facts[key] for key in DEFINING if layer.facts.get(key)}
+    return SeenLayer(layer.facts["kind"], layer.facts.get("radius"), features, settings)
 
 
 def _account(ensemble: Ensemble, reduction: Reduction, data: TrainingSet) -> dict[str, Any]:

@@ -1,13 +1,19 @@
 """Whether a model suits other ground."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from prospect.errors import InputError
+from prospect.evidence.layer import Feature
+from prospect.evidence.naming import unit_key
 from prospect.evidence.store import Stored
 from prospect.evidence.study_area import StudyArea
-from prospect.model.trained import Model
+from prospect.model.terms import column_ranges
+from prospect.model.trained import Model, SeenFeature, SeenLayer
+
+_CROWDED = 0.02  # of the training values' spread
 
 
 def require_same_layers(model: Model, kinds: Mapping[str, str], source: str) -> None:
@@ -26,6 +32,17 @@ def require_same_layers(model: Model, kinds: Mapping[str, str], source: str) -> 
         )
 
 
+def spelt_as_in(model: Model, layer: Stored) -> Stored:
+    """The layer with its units named as in training, where one map has GRANITE and the other Granite."""
+    known = {
+        unit_key(unit): unit for seen in model.layers[layer.name].features.values() for unit in seen.units
+    }
+    features = (
+        replace(f, classes=tuple(known.get(unit_key(c), c) for c in f.classes)) for f in layer.features
+    )
+    return replace(layer, features=tuple(features))
+
+
 def differences(model: Model, layers: Sequence[Stored], area: StudyArea, source: str) -> list[str]:
     """Notes on how this ground differs from that in training. Evidence of another kind is refused."""
     cells, notes = area.sample(20_000, np.random.default_rng(0)), []
@@ -34,7 +51,13 @@ def differences(model: Model, layers: Sequence[Stored], area: StudyArea, source:
             f"The model was trained on {model.cell_metres:.0f} m cells and this grid has "
             f"{area.grid.cell_metres:.0f} m cells, so local detail may not mean the same."
         )
+    knots = {
+        (term.layer, term.feature): model.scaling.knots[columns.start]
+        for term, columns in zip(model.terms, column_ranges(model.terms), strict=True)
+        if term.kind == "raw"
+    }
     for layer in layers:
+        _require_same_settings(model.layers[layer.name], layer, source)
         here = {f.name: (f, values) for f, values in zip(layer.features, layer.tiles.at(*cells), strict=True)}
         for name, seen in model.layers[layer.name].features.items():
             label = f"'{layer.name}_{name}'"
@@ -47,23 +70,66 @@ def differences(model: Model, layers: Sequence[Stored], area: StudyArea, source:
             values = values[~np.isnan(values)]
             if not len(values):
                 raise InputError(f"{source}: {label} has no data in the study area. Check its file and CRS.")
-            if seen.units:
-                unseen = [unit for unit in feature.classes if unit not in seen.units]
-                share = np.isin(feature.classes, unseen)[values.astype(int)].mean()
-                problem = unseen and f"units that the model has never seen ({_some(unseen)})"
-            else:
-                share = seen.far_outside(values).mean()
-                problem = (
-                    share and f"values far outside the training range of {seen.low:.6g} to {seen.high:.6g}"
-                )
-            if share > 0.99:
-                raise InputError(
-                    f"{source}: {label} has only {problem}. Check that it is the same kind of evidence, "
-                    "with the same names and units, as in training."
-                )
-            if problem:
-                notes.append(f"{label} has {problem} on {share:.1%} of the ground; support.tif marks it.")
+            notes += _other_measure(label, feature, seen, source)
+            notes += _unfamiliar(label, feature, seen, values, source)
+            if seen.units and "resolution" in layer.facts and all(map(str.isdecimal, seen.units)):
+                notes.append(f"{label} has bare codes. Each is taken to mean the same unit as in training.")
+            if feature.role == "value":
+                notes += _crowded(label, values, knots[layer.name, name])
     return notes
+
+
+def _require_same_settings(seen: SeenLayer, layer: Stored, source: str) -> None:
+    for key, then in seen.settings.items():
+        if (now := layer.facts.get(key)) != then:
+            raise InputError(
+                f"{source}: layer '{layer.name}' has {key} = {now!r}, but had {then!r} in training. "
+                "Use the same options."
+            )
+
+
+def _other_measure(label: str, feature: Feature, seen: SeenFeature, source: str) -> list[str]:
+    if seen.measure is None or feature.unit.casefold() == seen.measure.casefold():
+        return []
+    now, then = (measure or "plain values" for measure in (feature.unit, seen.measure))
+    contrast = f"{label} is in {now} but was in {then} in training."
+    if feature.role == "density":
+        raise InputError(
+            f"{source}: {contrast} Use the same type of geometry: points, or lines and polygons."
+        )
+    # A raster's unit is free text, so m and metre differ here.
+    return [f"{contrast} If these differ, convert the raster."] if feature.unit and seen.measure else []
+
+
+def _unfamiliar(
+    label: str, feature: Feature, seen: SeenFeature, values: np.ndarray, source: str
+) -> list[str]:
+    if seen.units:
+        unseen = [unit for unit in feature.classes if unit not in seen.units]
+        share = np.isin(feature.classes, unseen)[values.astype(int)].mean()
+        problem = unseen and f"units that the model has never seen ({_some(unseen)})"
+    else:
+        share = seen.far_outside(values).mean()
+        problem = share and f"values far outside the training range of {seen.low:.6g} to {seen.high:.6g}"
+    if share > 0.99:
+        raise InputError(
+            f"{source}: {label} has only {problem}. Check that it is the same kind of evidence, "
+            "with the same names and units, as in training."
+        )
+    return [f"{label} has {problem} on {share:.1%} of the ground; support.tif marks it."] if problem else []
+
+
+def _crowded(label: str, values: np.ndarray, knots: np.ndarray) -> list[str]:
+    """Per cent in place of ppm, or kilometres for metres, falls inside a range that starts near zero."""
+    low, high = np.quantile(values, [0.01, 0.99])
+    usual = np.unique(knots)
+    first, last = usual[[2, -3]] if len(usual) > 6 else usual[[0, -1]]
+    if high - low >= _CROWDED * (last - first):
+        return []
+    return [
+        f"{label} runs only from {low:.6g} to {high:.6g} here, and mostly from {first:.6g} to {last:.6g} in "
+        "training, so the model sees it as flat. Check that its units are the same."
+    ]
 
 
 def _some(names: list[str]) -> str:

@@ -5,25 +5,29 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
 
 from prospect.errors import InputError
-from prospect.evidence.gridding import choose_grid
-from prospect.evidence.kinds import open_layer
 from prospect.evidence.layer import Layer
-from prospect.evidence.study_area import Boundary
-from prospect.gis.grid import Grid, Window, crs_label
+from prospect.evidence.store import Stored, store
+from prospect.evidence.study_area import Boundary, area_within_footprints, find_study_area
+from prospect.gis.crs import crs_label
+from prospect.gis.grid import Window
 from prospect.gis.paths import expand
 from prospect.gis.raster_file import reading
-from prospect.gis.rasters import Raster
-from prospect.model.deposits import DepositFile
+from prospect.model.deposits import OUTSIDE, DepositFile, Deposits
+from prospect.model.training import gather
+from prospect.notes import noting
+from prospect.pipeline.classifying import for_classes
+from prospect.pipeline.district import District
 from prospect.recipe.reading import read_recipe
 from prospect.recipe.schema import Recipe
 from prospect.workers import Workers, start_workers
 
-_QUICK_CELLS = 10**7  # up to here, a layer's pass over its cells is quick enough to try
+_QUICK_CELLS = 3 * 10**7  # in all layers together; up to here, reading every cell is quick
 # Rough costs of a full run, fitted to the scale benchmark.
 _START_SECONDS, _SECONDS_A_CELL, _SECONDS_A_VALUE, _SECONDS_TO_DETECT = 7, 4e-7, 8e-8, 3e-7
 _BYTES_A_CELL, _BYTES_A_VALUE = 28, 4
@@ -37,6 +41,7 @@ class Checked:
     layers: dict[str, dict[str, Any]] = field(default_factory=dict)  # kind, crs, resolution, coverage, ...
     deposits: int | None = None
     dropped: list[dict] = field(default_factory=list)
+    read_every_cell: bool = False  # if not, a run may drop more deposits, for lying on nodata
     seconds: float = 0.0
     megabytes: float = 0.0
 
@@ -48,16 +53,20 @@ class Checked:
             if str(error) not in self.problems:
                 self.problems.append(str(error))
 
+    def count(self, deposits: Deposits) -> None:
+        self.deposits, self.dropped = len(deposits), deposits.dropped
+
 
 def check(recipe: str | Path) -> Checked:
     """Open every input as a run would, and list what is wrong instead of stopping at the first fault."""
-    checked, spec, grid = Checked(), None, None
+    checked, spec, district = Checked(), None, None
     with checked.attempt():
         spec = read_recipe(recipe)
-        grid = choose_grid(spec.grid, spec.layers)
-    if spec and grid:
-        with start_workers(None, None, None) as workers, reading():
-            _check_on_grid(spec, grid, checked, workers.here())
+        district = District(recipe, _without_detection(spec), attempt=checked.attempt)
+    if spec and district:
+        with start_workers(None, None, None) as workers:
+            _check_district(district, checked, workers.here())
+            _estimate(spec, district, checked, workers.count)
     elif spec:  # with no grid to hold them against, the other files can at least be looked for
         for table in filter(None, (*spec.layers.values(), spec.deposits, spec.labels)):
             with checked.attempt():
@@ -65,66 +74,90 @@ def check(recipe: str | Path) -> Checked:
     return checked
 
 
-def _check_on_grid(spec: Recipe, grid: Grid, checked: Checked, workers: Workers) -> None:
+def _without_detection(spec: Recipe) -> Recipe:
+    """Finding lineaments and rings is slow, and no fault in a file shows only there."""
+    spec = for_classes(spec) if spec.labels and not spec.deposits else spec
+    layers = {
+        name: layer.model_copy(update={"detect": []}) if hasattr(layer, "detect") else layer
+        for name, layer in spec.layers.items()
+    }
+    return spec.model_copy(update={"layers": layers})
+
+
+def _check_district(district: District, checked: Checked, workers: Workers) -> None:
+    spec, grid, known = district.recipe, district.grid, None
     checked.grid = (
         f"{grid.width:,} x {grid.height:,} cells of {grid.cell_metres:.4g} m, {crs_label(grid.crs)}"
     )
-    if spec.labels:
-        from prospect.model.labels import LabelFile
-        from prospect.pipeline.classifying import for_classes
-
-        with checked.attempt():
-            LabelFile(spec.labels, grid)
-        spec = spec if spec.deposits else for_classes(spec)
-    elif not spec.deposits:
+    checked.layers = {name: layer.facts for name, layer in district.layers.items()}
+    checked.read_every_cell = grid.height * grid.width * len(spec.layers) <= _QUICK_CELLS
+    with checked.attempt(), noting(district.notes):
+        labels = district.labels() if spec.labels else None
+        if labels and checked.read_every_cell:
+            labels.cells(spec.seed, workers)
+    with checked.attempt():
+        known = district.deposits() if spec.deposits else None
+    if checked.read_every_cell:
+        with TemporaryDirectory(prefix="prospect-check-") as folder:
+            _rehearse(district, known, checked, Path(folder), workers)
+    else:
+        for layer in district.layers.values():
+            checked.notes += layer.notes
+            with checked.attempt():
+                _read_last_cells(layer)
+    if known and checked.deposits is None:
+        boundary = district.boundary
+        with checked.attempt(), reading():
+            checked.count(known.place(*[(partial(_is_inside, boundary), OUTSIDE)] if boundary else []))
+    checked.notes += district.notes
+    if not (spec.deposits or spec.labels):
         checked.notes.append(
             "There is no [deposits] table, so only `prospect evidence` and `predict` can run."
         )
-    boundary, layers = None, _open_layers(spec, grid, checked, workers)
-    with checked.attempt():
-        boundary = Boundary(spec.grid.area, spec.grid, grid) if spec.grid.area else None
-    rasters = {layer.name: layer.raster for layer in layers if hasattr(layer, "raster")}
-    if spec.deposits:
-        tests = [
-            (partial(_has_data, raster, grid), f"on nodata in '{name}'") for name, raster in rasters.items()
-        ]
-        inside = [(partial(_is_inside, boundary), "outside the study area")] if boundary else tests
+
+
+def _rehearse(
+    district: District, known: DepositFile | None, checked: Checked, folder: Path, workers: Workers
+) -> None:
+    """A run's own steps up to training, so that what passes here passes there."""
+    spec, grid = district.recipe, district.grid
+    layers: list[Stored] = []
+    for number, layer in enumerate(district.layers.values()):
+        (work := folder / str(number)).mkdir()
         with checked.attempt():
-            deposits = DepositFile(spec.deposits, grid).place(*inside)
-            checked.deposits, checked.dropped = len(deposits), deposits.dropped
-
-    detections = sum(len(getattr(layer, "detect", ())) for layer in spec.layers.values())
-    values = sum(len(getattr(layer, "features", ())) or 3 for layer in layers) + 3 * detections
-    cells = grid.height * grid.width
-    per_cell = _SECONDS_A_CELL + _SECONDS_A_VALUE * values + _SECONDS_TO_DETECT * detections
-    checked.seconds = _START_SECONDS + cells * per_cell / workers.count
-    checked.megabytes = 5 + cells * (_BYTES_A_CELL + _BYTES_A_VALUE * values) / 1e6
-
-
-def _open_layers(spec: Recipe, grid: Grid, checked: Checked, workers: Workers) -> list[Layer]:
-    layers = []
-    for name, table in spec.layers.items():
+            layers += store({"layer": layer}, grid.tiles(), work, workers)
+    checked.layers |= {layer.name: layer.facts for layer in layers}
+    if len(layers) == len(spec.layers) and bool(district.boundary) == bool(spec.grid.area):
         with checked.attempt():
-            plain = table.model_copy(update={"detect": []}) if hasattr(table, "detect") else table
-            layer = open_layer(name, plain, grid, spec.deposits.workings if spec.deposits else None)
-            for file in getattr(getattr(layer, "raster", None), "files", ()):
-                last = Window(file.grid.height - 1, file.grid.width - 1, 1, 1)  # a cut file has lost its end
-                file.read(last, [len(file.bands)], np.float32, raw=True)
-            if grid.height * grid.width <= _QUICK_CELLS:
-                layer.prepare(workers)
-            checked.layers[name] = layer.facts
-            checked.notes += layer.notes
-            layers.append(layer)
-    return layers
+            if district.boundary:
+                area = find_study_area(district.boundary, folder / "area", workers)
+            else:
+                area = area_within_footprints(layers, grid, folder / "area", workers)
+            if known:
+                data = gather(layers, area, known, spec.model.method == "published", spec.seed, workers)
+                checked.count(data.deposits)
+                checked.notes += data.notes
+    checked.notes += [note for layer in layers for note in layer.notes]
 
 
-def _cells(rows: np.ndarray, cols: np.ndarray) -> list[Window]:
-    return [Window(row, col, 1, 1) for row, col in zip(rows.tolist(), cols.tolist(), strict=True)]
+def _read_last_cells(layer: Layer) -> None:
+    """A file that was cut short has lost its end."""
+    for file in getattr(getattr(layer, "raster", None), "files", ()):
+        last = Window(file.grid.height - 1, file.grid.width - 1, 1, 1)
+        file.read(last, [len(file.bands)], np.float32, raw=True)
 
 
 def _is_inside(boundary: Boundary, rows: np.ndarray, cols: np.ndarray) -> np.ndarray:
-    return np.array([boundary.read(cell).item() for cell in _cells(rows, cols)], bool)
+    cells = (Window(row, col, 1, 1) for row, col in zip(rows.tolist(), cols.tolist(), strict=True))
+    return np.array([boundary.read(cell).item() for cell in cells], bool)
 
 
-def _has_data(raster: Raster, grid: Grid, rows: np.ndarray, cols: np.ndarray) -> np.ndarray:
-    return np.array([not np.isnan(raster.read(grid, cell)).all() for cell in _cells(rows, cols)], bool)
+def _estimate(spec: Recipe, district: District, checked: Checked, workers: int) -> None:
+    detections = sum(len(getattr(layer, "detect", ())) for layer in spec.layers.values())
+    values = (
+        sum(len(getattr(layer, "features", ())) or 3 for layer in district.layers.values()) + 3 * detections
+    )
+    cells = district.grid.height * district.grid.width
+    per_cell = _SECONDS_A_CELL + _SECONDS_A_VALUE * values + _SECONDS_TO_DETECT * detections
+    checked.seconds = _START_SECONDS + cells * per_cell / workers
+    checked.megabytes = 5 + cells * (_BYTES_A_CELL + _BYTES_A_VALUE * values) / 1e6

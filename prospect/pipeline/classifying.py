@@ -13,10 +13,11 @@ from prospect.gis.cog import BandInfo
 from prospect.gis.grid import Window
 from prospect.gis.tiles import Tiles
 from prospect.model.classifier import Classifier, Examples, assess, first_of_each, fit_classifier
-from prospect.model.labels import LabelFile, Labelled
+from prospect.model.labels import Labelled
 from prospect.model.scaling import Scaling
 from prospect.model.stack import Stack, values_at
 from prospect.model.terms import FOR_CLASSES, LOCAL, columns_by_layer, plan_terms
+from prospect.notes import noting
 from prospect.pipeline.district import District, working_on, write_metrics
 from prospect.pipeline.result import Result
 from prospect.products.maps import Map, stored_band, unit_legend, write_maps
@@ -40,24 +41,26 @@ def classify(
     from prospect.products.presentation import present_classes
 
     spec = for_classes(read_recipe(recipe))
-    if spec.labels is None:
-        raise InputError(
-            f"{recipe} has no [labels] table to learn from. Add one with the `path` of their file."
-        )
     district = District(recipe, spec)
-    side, source = district.chunk_side(chunk), LabelFile(spec.labels, district.grid)
-    district.files += source.files
+    side, source = district.chunk_side(chunk), district.labels()
     with working_on(district, out, "classes", workers, scheduler, progress) as job:
-        labelled = source.cells(spec.seed, job.workers)
+        with noting(district.notes):
+            labelled = source.cells(spec.seed, job.workers)
         layers, area = job.evidence(lambda area: 3 * LOCAL * area.side)
         sample = area.sample(20_000, np.random.default_rng(spec.seed))
         terms, notes = plan_terms(layers, area, values_at(layers, sample, job.workers), FOR_CLASSES)
         stack = Stack(terms, layers, area.grid, job.workers)
-        examples, scaling = _examples(labelled, stack, area, sample, spec.labels.path)
+        examples, scaling = _examples(labelled, stack, area, sample, source.spec.path)
         absent = np.setdiff1d(np.arange(len(labelled.classes)), examples.labels)
         notes += [
             f"Class '{labelled.classes[label]}' has no usable cell, so it is not mapped." for label in absent
         ]
+        if beyond := labelled.shapes - len(
+            np.unique(labelled.owners[area.holds(labelled.rows, labelled.cols)])
+        ):
+            notes.append(
+                f"{beyond:,} of {labelled.shapes:,} labels lie outside the study area and are left out."
+            )
 
         validation, calibration = assess(examples, labelled.classes, spec.model, spec.seed, job.workers)
         with job.workers.joblib() as n_jobs:

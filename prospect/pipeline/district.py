@@ -4,11 +4,11 @@ import json
 import platform
 import shutil
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import rasterio
 from threadpoolctl import threadpool_limits
@@ -19,12 +19,19 @@ from prospect.evidence.gridding import choose_grid
 from prospect.evidence.kinds import open_layer
 from prospect.evidence.layer import Layer
 from prospect.evidence.store import Stored, cache_key, fingerprints, store
-from prospect.evidence.study_area import Boundary, Footprints, StudyArea, find_study_area
-from prospect.gis.grid import TILE, Window, crs_label
+from prospect.evidence.study_area import Boundary, StudyArea, area_within_footprints, find_study_area
+from prospect.gis.crs import crs_label
+from prospect.gis.grid import TILE, Window
+from prospect.gis.paths import stamp
+from prospect.model.deposits import DepositFile
+from prospect.notes import noting
 from prospect.products.folder import OutputFolder, output_folder
 from prospect.recipe.reading import recipe_file
 from prospect.recipe.schema import Recipe
 from prospect.workers import Progress, Workers, start_workers
+
+if TYPE_CHECKING:
+    from prospect.model.labels import LabelFile
 
 _CHUNKS = 16, 8192
 _MOST_CHUNKS = 200_000
@@ -34,20 +41,51 @@ class District:
     """Opening one checks every input against the grid, and reads no pixel."""
 
     def __init__(
-        self, path: str | Path, recipe: Recipe, radii: Mapping[str, float | None] | None = None
+        self,
+        path: str | Path,
+        recipe: Recipe,
+        radii: Mapping[str, float | None] | None = None,
+        attempt: Callable[[], AbstractContextManager] = nullcontext,
     ) -> None:
+        """`radii` are a saved model's. `attempt` may swallow an input's error, which leaves it out."""
         self.path, self.recipe, self.title = recipe_file(path), recipe, recipe.title or ""
         self.text = self.path.read_text(encoding="utf-8-sig")
-        self.grid = grid = choose_grid(recipe.grid, recipe.layers)
-        self.boundary = Boundary(recipe.grid.area, recipe.grid, grid) if recipe.grid.area else None
-        workings = recipe.deposits.workings if recipe.deposits else None
+        self.boundary: Boundary | None = None
         self.layers: dict[str, Layer] = {}
         self.stamps: dict[str, object] = {}
-        for name, spec in recipe.layers.items():
-            self.layers[name] = open_layer(name, spec, grid, workings, (radii or {}).get(name))
-            self.stamps = {file: _stamp(file) for file in self.layers[name].files} | self.stamps
+        with noting([]) as self.notes:
+            self.grid = grid = choose_grid(recipe.grid, recipe.layers)
+            with attempt():
+                self.boundary = Boundary(recipe.grid.area, recipe.grid, grid) if recipe.grid.area else None
+            for name, spec in recipe.layers.items():
+                with attempt():
+                    self.layers[name] = open_layer(name, spec, grid, recipe.deposits, (radii or {}).get(name))
+                    self.stamps = {file: stamp(file) for file in self.layers[name].files} | self.stamps
         self.files = [str(self.path), *(file for layer in self.layers.values() for file in layer.files)]
         self.files += [*(self.boundary.files if self.boundary else []), *filter(None, [recipe.grid.like])]
+
+    def deposits(self, required: bool = True) -> DepositFile:
+        if self.recipe.deposits is None:
+            raise self._nothing_to_learn_from("deposits")
+        with noting(self.notes):
+            known = DepositFile(self.recipe.deposits, self.grid, required)
+        self.files += known.files
+        return known
+
+    def labels(self) -> "LabelFile":
+        from prospect.model.labels import LabelFile
+
+        if self.recipe.labels is None:
+            raise self._nothing_to_learn_from("labels")
+        with noting(self.notes):
+            source = LabelFile(self.recipe.labels, self.grid)
+        self.files += source.files
+        return source
+
+    def _nothing_to_learn_from(self, table: str) -> InputError:
+        return InputError(
+            f"{self.path} has no [{table}] table to learn from. Add one with the `path` of their file."
+        )
 
     def chunk_side(self, chunk: int | None) -> int:
         if chunk is not None and chunk < _CHUNKS[0]:
@@ -61,14 +99,6 @@ class District:
                 f"chunk is {chunk}, which cuts the grid into over {_MOST_CHUNKS:,} pieces. Raise it."
             )
         return side
-
-
-def _stamp(file: str) -> tuple[int, int] | None:
-    try:
-        status = Path(file).stat()
-    except OSError:  # remote, or gone
-        return None
-    return status.st_size, status.st_mtime_ns
 
 
 @dataclass
@@ -92,7 +122,7 @@ class Job:
 
     def _require_unchanged(self, keyed: dict[str, Layer]) -> None:
         """Tiles of a file that was saved meanwhile may be part old and part new."""
-        edited = {file for file, stamp in self.district.stamps.items() if _stamp(file) != stamp}
+        edited = {file for file, then in self.district.stamps.items() if stamp(file) != then}
         for key, layer in keyed.items():
             if edited.intersection(layer.files):
                 shutil.rmtree(self.folder.work / key, ignore_errors=True)
@@ -106,14 +136,7 @@ class Job:
             area = find_study_area(district.boundary, mask, self.workers)
             return self.stored(area.tiles_within(reach(area))), area
         layers = self.stored(district.grid.tiles())
-        footprints = Footprints.of(layers, district.grid, self.workers)
-        for layer in layers:
-            if (share := footprints.share_outside(layer)) > 0.5:
-                layer.notes.append(
-                    f"About {share:.0%} of the grid lies outside layer '{layer.name}', so is not mapped. "
-                    "To map it from the other layers, set [grid] `area`."
-                )
-        return layers, find_study_area(footprints, mask, self.workers)
+        return layers, area_within_footprints(layers, district.grid, mask, self.workers)
 
     def metrics(self, layers: list[Stored], notes: list[str]) -> dict[str, Any]:
         """The part of metrics.json that every command has."""
@@ -134,7 +157,7 @@ class Job:
                 layer.name: layer.facts | {"features": [feature.name for feature in layer.features]}
                 for layer in layers
             },
-            "notes": [*(note for layer in layers for note in layer.notes), *notes],
+            "notes": [*district.notes, *(note for layer in layers for note in layer.notes), *notes],
             "provenance": {
                 "seed": district.recipe.seed,
                 "recipe": district.text,

@@ -5,15 +5,15 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from prospect.errors import InputError
 from prospect.evidence.store import Stored
+from prospect.gis.vector_file import write_geopackage
 from prospect.model.archive import load_model, save_model
-from prospect.model.deposits import DepositFile, Deposits
+from prospect.model.deposits import OUTSIDE, Deposits
 from prospect.model.stack import Stack
 from prospect.model.terms import widest_reach
 from prospect.model.trained import Model
 from prospect.model.training import gather, train
-from prospect.model.transfer import differences, require_same_layers
+from prospect.model.transfer import differences, require_same_layers, spelt_as_in
 from prospect.pipeline.district import District, Job, working_on, write_metrics
 from prospect.pipeline.result import Result
 from prospect.products.maps import Map, evidence_maps, result_maps, write_maps
@@ -41,14 +41,9 @@ def run(
     to the caller's own Client, else to `workers` threads. Neither that nor `chunk` changes the result.
     """
     spec = read_recipe(recipe)
-    if spec.deposits is None:
-        raise InputError(
-            f"{recipe} has no [deposits] table to learn from. Add one with the `path` of their file."
-        )
     district = District(recipe, spec)
-    side, known = district.chunk_side(chunk), DepositFile(spec.deposits, district.grid)
+    side, known = district.chunk_side(chunk), district.deposits()
     known.place()  # too few on the grid is known before any heavy work
-    district.files += known.files
     with working_on(district, out, "map", workers, scheduler, progress) as job:
         layers, area = job.evidence(widest_reach)
         data = gather(layers, area, known, spec.model.method == "published", spec.seed, job.workers)
@@ -90,17 +85,18 @@ def predict(
     require_same_layers(trained, {name: layer.kind for name, layer in spec.layers.items()}, str(recipe))
     district = District(recipe, spec, {name: layer.radius for name, layer in trained.layers.items()})
     side = district.chunk_side(chunk)
-    known = DepositFile(spec.deposits, district.grid, required=False) if spec.deposits else None
-    district.files += [str(Path(model).absolute()), *(known.files if known else [])]
+    known = district.deposits(required=False) if spec.deposits else None
+    district.files.append(str(Path(model).absolute()))
     with working_on(district, out, "prediction", workers, scheduler, progress) as job:
         layers, area = job.evidence(lambda _: trained.reach)
+        layers = [spelt_as_in(trained, layer) for layer in layers]
         notes = differences(trained, layers, area, str(recipe))
         stack, scores = Stack(trained.terms, layers, area.grid, job.workers), job.folder.scratch / "scores"
         scored = score_area(trained, stack, layers, area, scores, job.workers, chunk=side, with_trust=True)
         maps = result_maps(scored, district.title)
         write_maps(maps, job.folder.draft, job.workers)
         metrics = job.metrics(layers, notes) | _summary(trained, scored)
-        deposits = known.place((area.holds, "outside the study area")) if known else None
+        deposits = known.place((area.holds, OUTSIDE)) if known else None
         targets = _targets(job, trained, stack, scored, known.shapes if known else None)
         _present(job, metrics, maps, layers, targets, deposits)
     metrics["notes"] += job.folder.notes
@@ -148,7 +144,7 @@ def _present(
         GeoDataFrame({"row": deposits.numbers}, geometry=deposits.shapes, crs=grid.crs) if deposits else None
     )
     if used is not None:
-        used.to_file(draft / "deposits_used.gpkg", layer="deposits", dataset_options={"VERSION": "1.2"})
+        write_geopackage(used, draft / "deposits_used.gpkg", "deposits")
     metrics["targets"] = targets.drop(columns="geometry").replace({np.nan: None}).to_dict("records")
     write_metrics(metrics, draft / "metrics.json")
     evidence = [each for layer in layers for each in evidence_maps(layer, grid)]

@@ -10,7 +10,8 @@ import shapely
 from numpy.typing import ArrayLike
 from pyproj import CRS
 
-from prospect.gis.grid import Coordinates, Grid, near_longitude, reproject
+from prospect.gis.crs import Coordinates, near_longitude, reproject
+from prospect.gis.grid import Grid
 
 WGS84 = CRS("EPSG:4326")
 _ARC_SECONDS = (1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 18000, 36000, 108000, 216000)

@@ -80,7 +80,7 @@ def present_evidence(title: str, maps: list[Map], folder: Path, workers: Workers
         for kind, colour in _STRUCTURES.items():
             if (file := folder / f"{layer}_{kind}.gpkg").exists():
                 overlays[layer].append(
-                    Overlay(kind.capitalize(), read_file(file).geometry.to_numpy(), colour)
+                    Overlay(kind.capitalize(), read_file(file.read_bytes()).geometry.to_numpy(), colour)
                 )
                 vectors.append(GisLayer(file.name, f"{layer}: {kind}", kind, table=kind, geometry="Line"))
     jobs = [(each, overlays[_layer_of(each)], each is maps[0]) for each in maps]

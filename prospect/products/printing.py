@@ -9,7 +9,7 @@ from geopandas import GeoDataFrame
 from PIL import Image
 
 from prospect.gis.cog import Colour
-from prospect.gis.grid import crs_label
+from prospect.gis.crs import crs_label
 from prospect.products.frame import Frame, on_earth, round_below, round_ticks
 from prospect.products.page import Page, new_page, text_width, wrapped
 from prospect.products.palette import INK, KNOWN_TARGET, NEW_TARGET, WHITE

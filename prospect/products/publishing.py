@@ -48,6 +48,10 @@ def publish(folder: Path, job: str, inputs: Iterable[str | Path]) -> list[str]:
     return notes
 
 
+def written_files(folder: Path) -> set[Path]:
+    return {folder / name for name in _load(folder / MANIFEST)}
+
+
 def recover(folder: Path) -> list[str]:
     """Undo a swap that was cut short, which brings the earlier results back whole."""
     if not (folder / JOURNAL).exists():

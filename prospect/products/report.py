@@ -1,7 +1,6 @@
 """report.html: one offline file, with the verdict first."""
 
 import math
-from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -9,6 +8,7 @@ from typing import Any
 import numpy as np
 from geopandas import GeoDataFrame
 
+from prospect.model.deposits import rows_by_reason
 from prospect.products import charts
 from prospect.products.frame import Frame
 from prospect.products.maps import Map
@@ -56,7 +56,7 @@ def write_report(
         deposits=_deposits(deposits, frame),
         curves=_leading_curves(metrics.get("response", []), validation.get("importance", [])),
         most_curves=_MOST_CURVES,
-        dropped=_by_cause(metrics.get("deposits", {}).get("dropped", [])),
+        dropped=rows_by_reason(metrics.get("deposits", {}).get("dropped", [])),
         charts=charts,
     )
 
@@ -82,11 +82,3 @@ def _deposits(deposits: GeoDataFrame | None, frame: Frame) -> dict[str, Any] | N
 def _leading_curves(curves: list[dict], importance: list[dict]) -> list[dict]:
     place = {entry["layer"]: number for number, entry in enumerate(importance)}
     return sorted(curves, key=lambda curve: place.get(curve["layer"], len(place)))
-
-
-def _by_cause(dropped: list[dict]) -> dict[str, list[int]]:
-    rows = defaultdict(list)
-    for entry in dropped:
-        merged = entry["reason"].startswith("merged with row")
-        rows["merged with another in the same cell" if merged else entry["reason"]].append(entry["row"])
-    return rows

@@ -7,7 +7,7 @@ import numpy as np
 from numba import njit
 
 from prospect.evidence.store import Stored
-from prospect.evidence.study_area import StudyArea, row_areas
+from prospect.evidence.study_area import StudyArea
 from prospect.gis.grid import Window
 from prospect.gis.tiles import Tiles
 from prospect.model.stack import Stack
@@ -123,8 +123,8 @@ def _area_by_level(setting: tuple[StudyArea, Tiles, float, float], chunks: tuple
     totals = np.zeros(_LEVELS)
     for chunk in chunks:
         # Whole numbers add up exactly, in any order, so the chunking cannot change a rank.
-        sizes = np.round(row_areas(area.grid, chunk) / area.grid.cell_metres**2 * 4096)
-        _tally(tiles.load(chunk)[_SCORE], sizes, lowest, step, totals)
+        sizes = np.round(area.grid.areas(chunk) / area.grid.cell_metres**2 * 4096)
+        _tally(tiles.load(chunk)[_SCORE], np.broadcast_to(sizes, chunk.shape), lowest, step, totals)
     return totals
 
 
@@ -136,9 +136,9 @@ def _level(score: float, lowest: float, step: float) -> int:
 @njit(cache=True, nogil=True, error_model="numpy")
 def _tally(scores: np.ndarray, sizes: np.ndarray, lowest: float, step: float, totals: np.ndarray) -> None:
     for row in range(len(scores)):
-        for score in scores[row]:
+        for col, score in enumerate(scores[row]):
             if score == score:
-                totals[_level(score, lowest, step)] += sizes[row]
+                totals[_level(score, lowest, step)] += sizes[row, col]
 
 
 @njit(cache=True, nogil=True, error_model="numpy")

@@ -9,7 +9,8 @@ import rasterio
 import shapely
 from geopandas import GeoDataFrame
 
-from prospect.gis.grid import Grid, crs_label, near_longitude, reproject
+from prospect.gis.crs import crs_code, near_longitude, reproject
+from prospect.gis.grid import Grid
 from prospect.products.frame import WGS84, on_earth
 from prospect.products.pictures import Key, Picture
 from prospect.products.templating import write_template
@@ -39,8 +40,7 @@ def write_project(title: str, layers: Sequence[GisLayer], grid: Grid, folder: Pa
         write_template("style.qml", (folder / layer.file).with_suffix(".qml"), layer=layer)
         if not layer.table:
             _write_sidecar(layer, folder / layer.file)
-    code = crs_label(grid.crs)
-    crs = {"wkt": grid.crs.to_wkt(), "code": "" if code == grid.crs.name else code}
+    crs = {"wkt": grid.crs.to_wkt(), "code": crs_code(grid.crs) or ""}
     write_template(
         "project.qgs", folder / "project.qgs", title=title, layers=layers, crs=crs, bounds=grid.bounds
     )

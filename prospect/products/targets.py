@@ -12,8 +12,9 @@ from pyproj import CRS
 from rasterio.features import shapes
 from scipy import ndimage, sparse
 
-from prospect.evidence.study_area import row_areas
-from prospect.gis.grid import Window, near_longitude, reproject
+from prospect.gis.crs import near_longitude, reproject
+from prospect.gis.grid import Window
+from prospect.gis.vector_file import write_geopackage
 from prospect.products.scoring import Scored
 from prospect.workers import Workers
 
@@ -70,7 +71,10 @@ def _patches(setting: tuple[Scored, float], tile: Window) -> tuple[pd.DataFrame,
     scored = setting[0]
     rank, labels, count = _labels(*setting, tile)
     rows, cols = np.nonzero(labels)
-    patch, sizes = labels[rows, cols] - 1, row_areas(scored.area.grid, tile)[rows]
+    patch, sizes = (
+        labels[rows, cols] - 1,
+        np.broadcast_to(scored.area.grid.areas(tile), tile.shape)[rows, cols],
+    )
     raw = scored.tiles.read(tile)[0][rows, cols]
     summed = (
         1 / sizes,
@@ -163,9 +167,7 @@ def _table(
 
 def write_targets(targets: GeoDataFrame, folder: Path) -> None:
     """The only text is layer names, which begin with a letter, digit or underscore: never a formula."""
-    targets.to_file(
-        folder / "targets.gpkg", layer="targets", geometry_type="Polygon", dataset_options={"VERSION": "1.2"}
-    )
+    write_geopackage(targets, folder / "targets.gpkg", "targets", "Polygon")
     pd.DataFrame(targets.drop(columns="geometry")).to_csv(
         folder / "targets.csv", index=False, encoding="utf-8"
     )

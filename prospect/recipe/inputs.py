@@ -22,13 +22,13 @@ def _known_crs(name: Any) -> Any:
     return f"EPSG:{name}" if isinstance(name, int) else name
 
 
-def _listed(value: Any) -> Any:
-    return [value] if isinstance(value, str) else value
+def listed(value: Any) -> Any:
+    return [value] if isinstance(value, str | int | float) else value
 
 
 FilePath = Annotated[str, Field(min_length=1), AfterValidator(_anchor)]
 FilePaths = Annotated[
-    list[FilePath], Field(min_length=1), BeforeValidator(_listed, json_schema_input_type=str | list[str])
+    list[FilePath], Field(min_length=1), BeforeValidator(listed, json_schema_input_type=str | list[str])
 ]
 CrsName = Annotated[str, BeforeValidator(_known_crs, json_schema_input_type=str | int)]
 Metres = Annotated[float, Field(gt=0, allow_inf_nan=False)]

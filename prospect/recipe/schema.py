@@ -2,10 +2,19 @@
 
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import BeforeValidator, Field, FiniteFloat, model_validator
 
 from prospect.recipe.derived import Detectable, ImagerySpec, SamplesSpec
-from prospect.recipe.inputs import CrsName, FilePath, FilePaths, Metres, Section, VectorInput, VectorKeys
+from prospect.recipe.inputs import (
+    CrsName,
+    FilePath,
+    FilePaths,
+    Metres,
+    Section,
+    VectorInput,
+    VectorKeys,
+    listed,
+)
 
 MAX_LAYERS = 500
 LayerName = Annotated[str, Field(pattern=r"^\w[\w -]{0,63}$")]  # it becomes part of file names
@@ -44,16 +53,16 @@ class DepositsSpec(VectorInput):
     weight: str | None = None
     """A column of sizes (tonnes, say). Larger deposits count for more, by the logarithm of their size."""
     workings: FilePath | None = None
-    """Polygons of pits and dumps. Imagery inside them is kept out of training."""
+    """Polygons of pits and dumps. Imagery inside them is kept out of training. `crs` applies here too."""
 
 
 class LabelsSpec(VectorInput):
-    """Labelled ground for `prospect classify`: polygons, points or a raster."""
+    """Labelled ground for `prospect classify`: polygons, lines, points or a raster."""
 
     field: str | None = None
     """The column that names the class. A raster needs none."""
-    unlabelled: list[float] = [0]
-    """Raster values that mean no label."""
+    unlabelled: list[float] | None = None
+    """Raster values that mean no label. Default: 0, unless the file marks that ground with nodata."""
 
 
 class SurfaceSpec(Detectable):
@@ -64,6 +73,11 @@ class SurfaceSpec(Detectable):
     """A raster. A glob or a list is a mosaic."""
     bands: list[Annotated[int, Field(ge=1)]] | None = Field(None, min_length=1)
     """The bands to use, counted from 1. Default: all."""
+    nodata: (
+        Annotated[list[FiniteFloat], BeforeValidator(listed, json_schema_input_type=float | list[float])]
+        | None
+    ) = None
+    """Stored values that mean missing, besides the file's own. Default: found from the values."""
 
 
 class CategoriesSpec(VectorKeys):

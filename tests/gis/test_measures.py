@@ -134,14 +134,22 @@ def test_points_have_no_junctions():
 
 @pytest.mark.parametrize(
     ("code", "west", "north", "cell"),
-    [(4326, -180, 90, 1), (4326, 110, -5, 0.25), (3857, 0, 1.5e7, 30_000), (3577, -2e6, -1e6, 20_000)],
+    [
+        (4326, -180, 90, 1),
+        (4326, 110, -5, 0.25),
+        (3857, 0, 1.5e7, 30_000),
+        (3577, -2e6, -1e6, 20_000),
+        (32750, -1e6, 9e6, 10_000),
+        (3031, -3e6, 1e6, 20_000),
+        (7845, 0, -2.9e6, 100),
+    ],
 )
 def test_cell_areas_are_true_on_continental_grids(code, west, north, cell):
     grid = Grid(CRS(code), Affine(cell, 0, west, 0, -cell, north), 180, 200)
     rows, to_degrees = np.array([0, 60, 179]), Transformer.from_crs(code, 4326, always_xy=True).transform
     rings = [to_degrees(*grid.part(Window(row, 10, 1, 1)).outline()) for row in rows]
     expected = [abs(Geod(ellps="WGS84").polygon_area_perimeter(*ring)[0]) for ring in rings]
-    assert grid.row_areas(rows) == pytest.approx(expected, rel=6e-3)
+    assert np.broadcast_to(grid.areas(grid.whole), grid.shape)[rows, 10] == pytest.approx(expected, rel=6e-3)
 
 
 def test_blur_and_enlarging_are_scipys():

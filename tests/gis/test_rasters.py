@@ -22,9 +22,9 @@ from rasterio.vrt import WarpedVRT
 from prospect.errors import InputError
 from prospect.gis.grid import Grid, Window, grid_over
 from prospect.gis.paths import anchored
-from prospect.gis.raster_file import reading
 from prospect.gis.rasters import open_raster
 from prospect.gis.vectors import is_raster
+from prospect.notes import noting
 from tests.gis.making import GRID, UTM, VALUES, write_raster, write_vector
 
 HOLE = np.zeros(GRID.shape, bool)
@@ -101,7 +101,7 @@ def test_missing_cells_are_missing_before_resampling(tmp_path, dtype, fill, noda
     if nodata == -1:
         stored[10, 20] = nodata
     path = write_raster(tmp_path / "a.tif", stored, nodata=nodata)
-    with reading() as notes:
+    with noting([]) as notes:
         assert_array_equal(read(path), HOLED)
     assert bool(notes) == is_noted
     clean = write_raster(tmp_path / "clean.tif", HOLED, nodata=np.nan)

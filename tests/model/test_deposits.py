@@ -26,12 +26,13 @@ def test_every_row_is_used_or_accounted_for(tmp_path):
     assert (deposits.rows.tolist(), deposits.cols.tolist()) == ([30] * 5, [0, 1, 2, 3, 4])
     assert deposits.numbers.tolist() == [1, 2, 3, 4, 5] and (deposits.weights == 1).all()
     assert {entry["row"]: entry["reason"] for entry in deposits.dropped} == {
-        6: "merged with row 1, in the same cell",
+        6: "merged with another in the same cell",
         7: "outside the study area",
         8: "outside the study area",
         9: "no coordinates",
         10: "in the lake",
     }
+    assert deposits.dropped[0]["into"] == 1
 
 
 def test_an_outline_is_one_deposit_with_cells_inside_it(tmp_path):
@@ -66,5 +67,5 @@ def test_each_point_of_a_multipoint_is_a_deposit(tmp_path):
 
 
 def test_too_few_are_refused_with_the_count_and_the_causes(tmp_path):
-    with pytest.raises(InputError, match=r"only 4 usable deposit\(s\); 1 merged; 1 outside"):
+    with pytest.raises(InputError, match=r"only 4 usable deposit\(s\); 1 merged .*; 1 outside"):
         placed(tmp_path, [*FIVE[:4], FIVE[0], at(-5, -5)])

@@ -23,7 +23,7 @@ def test_every_problem_is_listed_at_once(tmp_path):
     result = CliRunner().invoke(app, ["check", str(district.variant(layers=layers))])
     assert result.exit_code == 2
     errors = [line for line in result.output.splitlines() if line.startswith("Error")]
-    for error, cause in zip(errors, ["noise.tif", "'unit'", "'faults.gpkg'", "only 3 usable"], strict=True):
+    for error, cause in zip(errors, ["'unit'", "'faults.gpkg'", "noise.tif", "only 3 usable"], strict=True):
         assert cause in error
 
 

@@ -124,9 +124,9 @@ def test_the_feature_stack_is_lazy_and_georeferenced(district, tmp_path, monkeyp
         "faults_distance",
         "faults_density",
     ]
-    assert not reads
+    assert all(window.shape == (1, 1) for window in reads)  # corners, which would show padding
     assert_same(stack.magnetics_value[:9, 33:40].values, district.magnetics[:9, 33:40])
-    assert reads == [(0, 32, 32, 32)]
+    assert [window for window in reads if window.shape != (1, 1)] == [(0, 32, 32, 32)]
     assert stack.rio.crs.to_epsg() == stack.odc.geobox.crs.epsg == 32750
     assert stack.rio.transform() == stack.odc.geobox.affine == district.grid.transform
     centres = shapely.points(*np.meshgrid(stack.x, stack.y))

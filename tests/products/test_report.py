@@ -110,7 +110,7 @@ def test_a_hundred_layers_and_thousands_of_deposits_stay_small(run, tmp_path):
     points = shapely.points(*grid.xy(*(rng.random((2, 5000)) * np.reshape(grid.shape, (2, 1)))))
     metrics["response"] *= 50
     metrics["deposits"]["dropped"] = [
-        {"row": row, "reason": f"merged with row {row - 1}, in the same cell"} for row in range(2, 3002)
+        {"row": row, "reason": "merged with another in the same cell"} for row in range(2, 3002)
     ]
     report = presented(
         run,

@@ -10,7 +10,8 @@ import numpy as np
 from affine import Affine
 from numba import njit
 
-from prospect.gis.grid import TILE, Coordinates, Grid, Window
+from prospect.gis.crs import Coordinates
+from prospect.gis.grid import TILE, Grid, Window
 
 Image = Callable[[Window], np.ndarray]  # float32 with NaN for missing, for any window of its grid
 

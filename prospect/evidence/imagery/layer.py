@@ -16,7 +16,8 @@ from prospect.evidence.imagery.mosaic import LEAST_CELLS, match_scenes
 from prospect.evidence.imagery.products import Products
 from prospect.evidence.imagery.scene import Scene
 from prospect.evidence.layer import Layer
-from prospect.gis.grid import TILE, Grid, Window, crs_label
+from prospect.gis.crs import crs_label
+from prospect.gis.grid import TILE, Grid, Window
 from prospect.gis.polygons import Polygons
 from prospect.gis.raster_file import reading
 from prospect.gis.rasters import Raster
@@ -114,15 +115,15 @@ class Imagery(Layer):
     def _excluded(self, path: str | None, scene: Scene) -> Polygons | None:
         if path is None:
             return None
-        from prospect.gis.vectors import companion_files, read_features, require_overlap
+        from prospect.gis.vectors import read_features, require_overlap
 
-        require_overlap(read_features(path, self.grid), self.grid, path)
+        require_overlap(frame := read_features(path, self.grid), self.grid, path)
         polygons = Polygons(read_features(path, scene.grid).geometry.to_numpy(), 1, scene.grid)
         if not polygons:
             raise InputError(
                 f"{path} has no polygons, so it excludes nothing. Convert its lines to polygons."
             )
-        self.files += companion_files(path)
+        self.files += frame.attrs["files"]
         return polygons
 
     def prepare(self, workers: Workers) -> None:

@@ -4,7 +4,6 @@ import re
 from collections import defaultdict
 
 import numpy as np
-import shapely
 
 from prospect.errors import InputError, suggestion
 from prospect.evidence.imagery import naming
@@ -13,6 +12,7 @@ from prospect.evidence.imagery.delivery import file_name
 from prospect.evidence.imagery.naming import Named
 from prospect.evidence.imagery.scene import Quality, Scaling, Scene, Source, open_bands
 from prospect.evidence.imagery.tables import SENSORS
+from prospect.gis.overlap import overlapping
 from prospect.gis.rasters import Raster
 from prospect.recipe.derived import ImagerySpec
 
@@ -34,13 +34,10 @@ def open_plain(paths: list[str], spec: ImagerySpec) -> list[Scene]:
 
 def _are_tiles(rasters: list[Raster]) -> bool:
     """Like files that hardly overlap are tiles of one image. Others are scenes, to be matched in colour."""
-    crs = rasters[0].files[0].grid.crs
-    boxes = shapely.envelope([shapely.linestrings(*each.files[0].grid.outline(crs)) for each in rasters])
-    one, other = shapely.STRtree(boxes).query(boxes)
-    shared = shapely.area(shapely.intersection(boxes[one], boxes[other])) / shapely.area(boxes[one])
+    pairs = overlapping([each.files[0].grid for each in rasters])
     # By its text, because a NaN nodata is not equal to itself.
     kinds = {(repr(each.bands), *_DATE.findall(file_name(each.files[0].path))) for each in rasters}
-    return len(kinds) == 1 and not (shared[one != other] > 0.01).any()
+    return len(kinds) == 1 and all(share <= 0.01 for _, _, share in pairs)
 
 
 def _by_scene(bands: list[Named], sensor: str | None) -> list[list[Named]]:
