@@ -1,5 +1,6 @@
 """Write the district to a folder: rasters tile by tile, vectors, and two recipes."""
 
+import io
 from contextlib import ExitStack
 from importlib.resources import files
 from pathlib import Path
@@ -141,9 +142,11 @@ def _strata(grid: Grid, plan: Plan) -> tuple[np.ndarray, np.ndarray]:
 
 def _write_layer(path: Path, grid: Grid, geometries: np.ndarray, **columns: np.ndarray) -> None:
     write_features(
-        str(path), shapely.to_wkb(geometries), list(columns.values()), list(columns), crs=grid.crs.srs,
-        geometry_type=geometries[0].geom_type, layer_metadata={"DESCRIPTION": LABEL},
+        content := io.BytesIO(), shapely.to_wkb(geometries), list(columns.values()), list(columns),
+        layer=path.stem, driver="GPKG", crs=grid.crs.srs, geometry_type=geometries[0].geom_type,
+        layer_metadata={"DESCRIPTION": LABEL},
     )  # fmt: skip
+    path.write_bytes(content.getbuffer())  # pyogrio would take a path with ! in it for an archive's
 
 
 def _write_vectors(paths: list[Path], grid: Grid, plan: Plan) -> None:

@@ -39,7 +39,8 @@ def attach_features(
     require_overlap(frame, layer.grid, path, margin)
     layer.files += frame.attrs["files"]
     layer.facts["crs"] = frame.attrs["crs"]
-    if rows := frame.attrs["unplaced"]:
+    # A line or polygon with nothing left is a digitising slip, but a point without a place is a lost record.
+    if (rows := frame.attrs["unplaced"]) and (frame.geom_type == "Point").all():
         layer.notes.append(
             f"{len(rows):,} row(s) of '{layer.name}' have no position (first: {rows[0]}) and are left out."
         )

@@ -150,14 +150,14 @@ class RasterFile:
             return
         lowest, highest = np.fmin.reduce(values, axis=None), np.fmax.reduce(values, axis=None)
         for fill in CERTAIN + DOUBTFUL * doubting:
-            as_stored = stored.dtype.type(fill) if stored.dtype.kind == "f" else fill
+            as_read = values.dtype.type(stored.dtype.type(fill) if stored.dtype.kind == "f" else fill)
             if (
-                lowest <= values.dtype.type(as_stored) <= highest
+                lowest <= as_read <= highest
                 and (fill in CERTAIN or fill in self._lone_fills[band.index])
-                and (cells := values == values.dtype.type(as_stored)).any()
+                and (cells := values == as_read).any()
             ):
                 values[cells] = np.nan
-                self._note_fill(f"{fill:.12g}")
+                self._note_fill(f"{stored[cells][0] if stored.dtype.kind != 'f' else fill:.12g}")
         if lowest <= -HUGE or highest >= HUGE:
             values[np.abs(values) >= HUGE] = np.nan
             if band.nodata is None or not abs(band.nodata) >= HUGE:

@@ -111,7 +111,8 @@ def _sheet_rows(path: str, layer: str | None, expected: tuple[str, ...]) -> Rows
 
     try:
         book = CalamineWorkbook.from_filelike(io.BytesIO(read_bytes(path)))
-        sheets = {name: book.get_sheet_by_name(name) for name in book.sheet_names}
+        merges = suffix(path) != ".ods"  # Calamine does not read those of OpenDocument
+        sheets = {name: book.get_sheet_by_name(name, load_merged_cells=merges) for name in book.sheet_names}
     except CalamineError as error:
         raise InputError(f"{path} cannot be read as a workbook ({error}). Save it again.") from None
     names = [name for name, sheet in sheets.items() if sheet.height]

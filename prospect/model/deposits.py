@@ -49,8 +49,8 @@ class DepositFile:
         )
         self.files = frame.attrs["files"]
         if required:
-            require_overlap(frame, grid, spec.path)
             self._require_precise(rounding(frame), len(frame))
+            require_overlap(frame, grid, spec.path)
         self.unusable = [
             {"row": int(row), "reason": reason}
             for key, reason in (("unplaced", "no coordinates"), ("distant", OUTSIDE))

@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 import shapely
-from geopandas import GeoDataFrame, read_file
+from geopandas import GeoDataFrame
 
+from prospect.gis.vector_file import read_layer
 from prospect.products.maps import Map
 from prospect.products.palette import LINEAMENT, RING
 from prospect.products.pictures import Picture
@@ -80,7 +81,7 @@ def present_evidence(title: str, maps: list[Map], folder: Path, workers: Workers
         for kind, colour in _STRUCTURES.items():
             if (file := folder / f"{layer}_{kind}.gpkg").exists():
                 overlays[layer].append(
-                    Overlay(kind.capitalize(), read_file(file.read_bytes()).geometry.to_numpy(), colour)
+                    Overlay(kind.capitalize(), read_layer(str(file), None, None, attributes=False)[1], colour)
                 )
                 vectors.append(GisLayer(file.name, f"{layer}: {kind}", kind, table=kind, geometry="Line"))
     jobs = [(each, overlays[_layer_of(each)], each is maps[0]) for each in maps]

@@ -4,9 +4,10 @@ import shapely
 
 from prospect.errors import InputError
 from prospect.evidence.categories import open_categories
+from prospect.gis.grid import Window
 from prospect.recipe.schema import CategoriesSpec
 from prospect.workers import Workers
-from tests.gis.making import GRID, write_raster, write_vector
+from tests.gis.making import GRID, VALUES, write_raster, write_vector
 
 
 def box(top, left, bottom, right):
@@ -50,3 +51,43 @@ def test_slips_are_refused(tmp_path):
         units(write_vector(tmp_path / "b.gpkg", shapely.boundary(cells)))
     with pytest.raises(InputError, match="3 bands"):
         units(write_raster(tmp_path / "c.tif", np.ones((3, *GRID.shape), "uint8")))
+
+
+def test_names_are_one_unit_in_any_case_but_map_symbols_are_not(tmp_path):
+    spelt = ["GRANITE", "Granite", "iron  formation", "Iron Formation", "Kg", "KG", "pCgn", "Pcgn"]
+    shapes = [box(0, 5 * place, 40, 5 * place + 5) for place in range(8)]
+    for step in (1, -1):
+        found = units(write_vector(tmp_path / "a.gpkg", shapes[::step], unit=spelt[::step]), field="unit")
+        assert found[0, :40:5].tolist() == ["Granite"] * 2 + ["Iron Formation"] * 2 + spelt[4:]
+
+
+@pytest.mark.parametrize("column", [{"OBJECTID": range(20)}, {"size": np.arange(1, 21) ** 0.5 * np.pi}])
+def test_an_id_or_a_measurement_is_no_unit_even_on_a_small_map(tmp_path, column):
+    shapes = [box(0, 2 * place, 40, 2 * place + 2) for place in range(20)]
+    path = write_vector(tmp_path / "a.gpkg", shapes, code=range(20), **column)
+    assert len(np.unique(units(path, field="code")[:, :40])) == 20
+    with pytest.raises(InputError, match="looks like an ID"):
+        units(path, field=next(iter(column)))
+
+
+def named_raster(path, codes, names, grid=GRID):
+    listed = "".join(f"<Category>{name}</Category>" for name in names)
+    band = f'<PAMRasterBand band="1"><CategoryNames>{listed}</CategoryNames></PAMRasterBand>'
+    write_raster(path, codes.astype("uint8"), grid)
+    path.with_suffix(".tif.aux.xml").write_text(f"<PAMDataset>{band}</PAMDataset>")
+    return str(path)
+
+
+def test_a_class_raster_gives_its_units_by_name(tmp_path):
+    codes = np.indices(GRID.shape)[1] // 20
+    one = named_raster(tmp_path / "a.tif", codes, ["shale", "basalt"])
+    other = named_raster(tmp_path / "b.tif", np.choose(codes, [1, 0, 2]), ["basalt", "shale"])
+    assert units(one)[0, ::20].tolist() == units(other)[0, ::20].tolist() == ["shale", "basalt", "2"]
+    beside = named_raster(tmp_path / "c.tif", codes, ["basalt", "shale"], GRID.part(Window(0, 40, 40, 50)))
+    with pytest.raises(InputError, match=r"Code 0 is 'basalt' in .*c\.tif but 'shale'"):
+        units([one, beside])
+
+
+def test_measurements_are_not_taken_for_units(tmp_path):
+    with pytest.raises(InputError, match='use kind = "surface"'):
+        units(write_raster(tmp_path / "a.tif", VALUES / 7))

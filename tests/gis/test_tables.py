@@ -2,6 +2,7 @@ import numpy as np
 import openpyxl
 import pandas as pd
 import pytest
+import shapely
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
@@ -10,6 +11,7 @@ from prospect.errors import InputError
 from prospect.gis.numerals import coordinates
 from prospect.gis.tables import assays, numbers, read_table
 from prospect.gis.vectors import read_native
+from prospect.notes import noting
 
 CLEAN = "name,lon,lat,tonnes\nÉloise,140.5125,-20.25,1500.5\nOsborne,140.75,-22.125,12000\n"
 SEMICOLONS = CLEAN.replace(",", ";").replace(".", ",")
@@ -144,3 +146,59 @@ def test_angles(degrees, minutes, tenths, style):
     text = style[0].format(degrees, minutes, tenths / 10)
     expected = style[1] * (degrees + minutes / 60 + tenths / 36000)
     assert coordinates(pd.Series([text]), "a.csv")[0] == pytest.approx(expected)
+
+
+def test_merged_cells_count_in_each_of_their_rows(tmp_path):
+    book = openpyxl.Workbook()
+    for row in [
+        ["Metal", "Place"],
+        [None, "lon", "lat"],
+        ["Cu", 140, -20],
+        [None, 141, -21],
+        ["Au", 142, -22],
+    ]:
+        book.active.append(row)
+    for cells in ("A1:A2", "B1:C1", "A3:A4"):
+        book.active.merge_cells(cells)
+    book.save(tmp_path / "a.xlsx")
+    assert read_native(tmp_path / "a.xlsx", crs="EPSG:4326", where="metal == 'Cu'").geometry.x.tolist() == [
+        140,
+        141,
+    ]
+
+
+def test_geometries_written_as_text_are_read(tmp_path):
+    long = shapely.Point(0, 0).buffer(1, 5000)
+    text = f'WKT,x,y\n"{long.wkt}",0,0\n,,1\n"LINESTRING Z (0 0 5, 3 4 5)",1,2\n'
+    frame = read_native(saved(tmp_path, text), crs="EPSG:32750")
+    assert shapely.length(frame.geometry.to_numpy()) == pytest.approx([2 * np.pi, 5])
+    assert read_native(saved(tmp_path, "geom,id\nPOINT (3 4),1\n"), crs="EPSG:32750").geometry[2].y == 4
+    with pytest.raises(InputError, match="row 4, is not a geometry"):
+        read_native(saved(tmp_path, text.replace("4 5)", "4")), crs="EPSG:32750")
+
+
+def test_northings_saved_as_displayed_are_refused(tmp_path):
+    with pytest.raises(InputError, match=r"'Northing' was saved rounded, as in 7\.49E\+06"):
+        read_table(saved(tmp_path, "Easting,Northing\n512345,7.49E+06\n523456,7.5E+06\n"))
+    assert read_table(saved(tmp_path, "x,y\n5.12345E+05,7.491234E+06\n")).y[2] == 7_491_234
+
+
+@pytest.mark.parametrize("crs", ["EPSG:28350", "EPSG:32750", "+proj=utm +zone=50 +south"])
+def test_rows_of_another_zone_are_refused(tmp_path, crs):
+    path = saved(tmp_path, "x,y,MGA_Zone\n512345,7491234,50K\n523456,7495678,51K\n")
+    with pytest.raises(InputError, match="row 3 in zone 51, but `crs` is zone 50"):
+        read_native(path, crs=crs)
+    assert len(read_native(path, crs=crs, where="MGA_Zone == '50K'")) == 1
+    assert len(read_native(saved(tmp_path, "x,y,zone\n512345,7491234,1\n523456,7495678,2\n"), crs=crs)) == 2
+
+
+def test_laboratory_codes_are_not_detection_limits():
+    values, below = assays(pd.Series(["-5555", "-99", "-1e32", "-9999.99", "-5", "55"], name="Cu"), "a.csv")
+    assert_array_equal(values, [np.nan] * 4 + [5, 55])
+    assert below.tolist() == [False] * 4 + [True, False]
+
+
+def test_a_mistyped_value_in_a_filter_is_pointed_out(tmp_path):
+    with noting([]) as notes:
+        assert len(read_native(saved(tmp_path, CLEAN), crs="EPSG:4326", where="name != 'Osbourne'")) == 2
+    assert "no row has that in 'name'. Did you mean 'Osborne'?" in notes[0]

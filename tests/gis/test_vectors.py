@@ -12,7 +12,8 @@ from shapely import LineString, MultiLineString, Point, Polygon, box
 
 from prospect.errors import InputError
 from prospect.gis.grid import Grid
-from prospect.gis.vectors import companion_files, is_raster, read_features, read_native, require_overlap
+from prospect.gis.vector_file import companion_files
+from prospect.gis.vectors import is_raster, read_features, read_native, require_overlap
 from tests.gis.making import GRID, UTM, write_raster, write_vector
 
 UNITS = [box(500_100, 7_497_000, 501_000, 7_499_000), box(502_000, 7_497_000, 504_000, 7_499_500)]
@@ -207,3 +208,25 @@ def test_a_real_filter_matches_the_published_subset(real_data):
     assert sites.get_coordinates().to_numpy() == pytest.approx(
         expected.get_coordinates().to_numpy(), abs=0.01
     )
+
+
+@pytest.mark.parametrize("name", ["new! data/a.shp", "a;b.gpkg", "a.gml"])
+def test_any_name_is_read_and_nothing_is_left_beside_it(tmp_path, name):
+    write_vector(tmp_path / f"plain{Path(name).suffix}", UNITS, unit=["a", "b"])
+    (tmp_path / name).parent.mkdir(exist_ok=True)
+    for file in tmp_path.glob("plain.*"):
+        file.unlink() if file.suffix == ".xsd" else file.rename((tmp_path / name).with_suffix(file.suffix))
+    before = set(tmp_path.rglob("*"))
+    assert read_native(tmp_path / name).area.tolist() == shapely.area(UNITS).tolist()
+    assert set(tmp_path.rglob("*")) == before
+
+
+@pytest.mark.parametrize("kind", ["sqlite", "geojsonl", "mif", "gpkg", "fgb", "geojson"])
+def test_a_file_that_has_lost_its_end_is_refused(tmp_path, kind):
+    shapes = shapely.buffer(shapely.points(np.arange(300) / 100 + 117, -22), 0.001)
+    options = {"driver": "SQLite"} if kind == "sqlite" else {}
+    path = Path(write_vector(tmp_path / f"a.{kind}", shapes, 4326, options, unit=list(map(str, range(300)))))
+    assert len(read_native(path)) == 300
+    path.write_bytes(path.read_bytes()[:-3000])
+    with pytest.raises(InputError, match=rf"a\.{kind} cannot be read"):
+        read_native(path)

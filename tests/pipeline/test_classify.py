@@ -8,8 +8,12 @@ from rasterio.features import rasterize
 
 import prospect
 from prospect.model.classifier import Examples, patch_folds
+from prospect.model.labels import LabelFile
+from prospect.notes import noting
+from prospect.recipe.schema import LabelsSpec
+from prospect.workers import Workers
 from tests.districts import make_district, read_map
-from tests.gis.making import write_raster
+from tests.gis.making import write_raster, write_vector
 
 NAMES = ["=basalt", "granite", "shale"]
 
@@ -86,3 +90,30 @@ def test_folds_never_split_a_patch_or_hold_out_a_whole_class():
 def test_labels_without_a_field_are_refused(ground, tmp_path):
     with pytest.raises(prospect.InputError, match=r"polygons\.gpkg.*`field`"):
         prospect.classify(recipe_for(ground[0], path="polygons.gpkg"), tmp_path)
+
+
+def label_counts(district, **labels):
+    with noting([]) as notes:
+        found = LabelFile(LabelsSpec(**labels), district.grid).cells(0, Workers())
+    return dict(zip(found.classes, np.bincount(found.labels).tolist(), strict=True)), notes
+
+
+def test_zero_is_a_class_where_nodata_marks_the_unlabelled_ground(ground, tmp_path):
+    district, truth = ground
+    codes = np.nan_to_num(read_map(district.folder / "labels.tif")).astype("uint8") - 1
+    path = write_raster(tmp_path / "a.tif", codes, district.grid, nodata=255)
+    assert label_counts(district, path=path) == (dict.fromkeys("012", 6 * 49), [])
+    path = write_raster(tmp_path / "b.tif", (truth - 1).astype("uint8"), district.grid)
+    counts, notes = label_counts(district, path=path)
+    assert list(counts) == ["1", "2"] and "taken as no label" in notes[0]
+
+
+def test_a_traverse_labels_the_cells_along_it(ground, tmp_path):
+    lines = [shapely.linestrings(*ground[0].grid.xy([0.5, 29.5], [col] * 2)) for col in (5.5, 25.5, 65.5)]
+    path = write_vector(tmp_path / "a.gpkg", lines, rock=["Shale", "basalt", "SHALE"])
+    assert label_counts(ground[0], path=path, field="rock")[0] == {"Shale": 60, "basalt": 30}
+
+
+def test_a_picture_is_not_taken_for_labels(ground):
+    with pytest.raises(prospect.InputError, match="3 bands, so it is a picture"):
+        label_counts(ground[0], path=str(ground[0].folder / "bands.tif"))

@@ -130,3 +130,10 @@ def test_a_scheduler_that_does_not_answer_is_an_input_error(district, tmp_path, 
     with socket.socket() as reserved, pytest.raises(InputError, match="No Dask scheduler answers"):
         reserved.bind(("127.0.0.1", 0))
         mapped(district.recipe, tmp_path, scheduler=f"tcp://127.0.0.1:{reserved.getsockname()[1]}")
+
+
+def test_a_scheduler_with_no_workers_is_not_waited_on_for_ever(district, tmp_path, monkeypatch):
+    monkeypatch.setattr("prospect.workers._FIRST_WORKER_SECONDS", 0.2)
+    empty = distributed.LocalCluster(n_workers=0, host="127.0.0.1", dashboard_address=None)
+    with empty, pytest.raises(InputError, match="had no free worker"):
+        mapped(district.recipe, tmp_path, scheduler=empty.scheduler_address)

@@ -67,3 +67,33 @@ def test_layers_that_do_not_match_are_refused(other, predict):
         with pytest.raises(InputError, match=message):
             predict(layers={name: spec for name, spec in (layers | changes).items() if spec})
     assert not (other.folder / "out" / "prospectivity.tif").exists()
+
+
+def test_units_are_matched_in_any_letter_case(other, predict):
+    expected = ranks(predict())
+    other.geology.assign(unit=other.geology.unit.str.upper()).to_file(other.folder / "geology.gpkg")
+    np.testing.assert_array_equal(ranks(predict()), expected)
+
+
+def test_values_in_a_far_larger_unit_are_reported(other, predict):
+    write_raster(other.folder / "noise.tif", other.noise / 1e4, other.grid)
+    assert any("'noise_value' runs only from" in note for note in predict().notes)
+
+
+def test_options_that_change_what_a_feature_means_are_refused(other):
+    x, y = other.grid.xy(*np.mgrid[2:90:8, 2:70:8].reshape(2, -1))
+    write_vector(other.folder / "soil.gpkg", shapely.points(x, y), other.grid.crs, Cu=1 + x % 7)
+    soil = {"kind": "samples", "path": "soil.gpkg", "fields": ["Cu"]}
+    layers = {"soil": soil, "faults": other.layers()["faults"] | {"strikes": {"a": [300, 60]}}}
+    model = (
+        prospect.run(other.variant(layers=layers), other.folder / "a", map_only=True).folder
+        / "model.prospect"
+    )
+    for name, keys, message in [
+        ("soil", {"transform": "none"}, "transform = 'none', but had 'log'"),
+        ("faults", {"strikes": {"a": [30, 150]}}, "strikes = "),
+    ]:
+        with pytest.raises(InputError, match=message):
+            prospect.predict(
+                model, other.variant(layers=layers | {name: layers[name] | keys}), other.folder / "b"
+            )

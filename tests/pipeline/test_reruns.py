@@ -2,9 +2,12 @@
 
 import os
 import shutil
+import sqlite3
 import subprocess
 import sys
+from contextlib import closing
 
+import geopandas
 import numpy as np
 import pytest
 import rasterio
@@ -179,3 +182,33 @@ def test_a_batch_goes_on_past_a_failure(own, full, tmp_path):
     assert {path.name for path in out.iterdir()} == {f"{tmp_path.name}-data", "east-data", "Other"}
     assert_same(read_map(out / "east-data/prospectivity.tif"), ranks(full))
     assert (read_map(out / "Other/prospectivity.tif") != ranks(full)).any()
+
+
+def test_a_result_never_shows_a_later_runs_map(own, tmp_path):
+    first = prospect.run(own.recipe, tmp_path / "out", map_only=True)
+    lazy = first.prospectivity
+    mapped(own.variant(seed=1), tmp_path / "out")
+    with pytest.raises(InputError, match="replaced since this result was made"):
+        lazy.compute()
+
+
+def test_a_gis_that_holds_the_results_open_keeps_the_old_ones_whole(own, full, tmp_path):
+    out = shutil.copytree(full.folder, tmp_path / "out!")
+    with (
+        rasterio.open(out / "prospectivity.tif") as shown,
+        closing(sqlite3.connect(out / "targets.gpkg")) as gis,
+    ):
+        gis.execute("pragma journal_mode=wal")
+        count = gis.execute("select count(*) from targets").fetchone()
+        try:
+            result = prospect.run(own.variant(seed=1), out)
+        except InputError as error:  # Windows will not move an open file
+            assert (
+                "close it" in str(error)
+                and visible(out)["metrics.json"] == visible(full.folder)["metrics.json"]
+            )
+        else:
+            assert geopandas.read_file(shutil.copy(out / "targets.gpkg", tmp_path)).x.equals(result.targets.x)
+            assert not list(out.glob("targets.gpkg-*"))
+        assert_same(shown.read(1), ranks(full))
+        assert gis.execute("select count(*) from targets").fetchone() == count

@@ -7,6 +7,7 @@ import subprocess
 import sys
 from itertools import count
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import pytest
 
@@ -290,3 +291,23 @@ def test_a_write_error_on_a_full_disk_names_the_disk(out, monkeypatch):
     with pytest.raises(InputError, match="is full"):
         run(out, NEW)
     assert seen(out) == OLD | THEIRS
+
+
+@pytest.mark.skipif(os.name != "posix", reason="Windows does not make a folder read-only by its mode")
+@pytest.mark.parametrize("locked", [".", ".prospect"])
+def test_a_folder_that_really_is_read_only_is_refused_and_unchanged(locked):
+    script = (
+        "import os, sys; from tests.products.test_folder import NEW, run\n"
+        "os.getuid() or os.setuid(65534)  # root may write anywhere\n"
+        "run(sys.argv[1], NEW)"
+    )
+    with TemporaryDirectory() as name:
+        run(out := Path(name), OLD)
+        for each in (out, *out.rglob("*")):
+            each.chmod(0o777)
+        (out / locked).chmod(0o555)
+        done = subprocess.run(
+            [sys.executable, "-c", script, out], cwd=Path(__file__).parents[2], capture_output=True, text=True
+        )
+        (out / locked).chmod(0o777)
+        assert "InputError" in done.stderr and "is read-only" in done.stderr and seen(out) == OLD

@@ -1,0 +1,142 @@
+"""Rasters that open without complaint, and would give a wrong map if they were believed."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+import rasterio
+import rasterio.shutil
+from numpy.testing import assert_array_equal
+
+from prospect.errors import InputError
+from prospect.evidence.surface import Surface
+from prospect.gis.grid import Window
+from prospect.notes import noting
+from prospect.recipe.schema import SurfaceSpec
+from prospect.workers import Workers
+from tests.gis.making import GRID, VALUES, write_raster
+
+ROWS, COLS = np.indices(GRID.shape)
+HILLS = (700 + 9 * ROWS + 3 * COLS + VALUES // 20).astype("float32")
+CORNERS = np.abs(ROWS - 20) + np.abs(COLS - 25) > 28
+HOLE = (ROWS // 5 == 3) & (COLS // 5 == 4)
+
+
+def surface(path, **keys):
+    with noting([]) as notes:
+        layer = Surface("a", SurfaceSpec(kind="surface", path=path, **keys), GRID)
+        layer.prepare(Workers())
+        return layer.read(GRID.whole).squeeze(), notes + layer.notes
+
+
+@pytest.mark.parametrize(
+    ("fill", "dtype"),
+    [
+        *((fill, "float32") for fill in (-9999.9, -9999999, -1e10, -999, -999.25, 99999)),
+        *[(-(2**31), "int32"), (1 - 2**31, "int32"), (32767, "int16"), (65535, "uint16")],
+        *[(2**32 - 1, "uint32"), (-99999.99, "float64")],
+    ],
+)
+def test_an_undeclared_fill_is_missing_and_said_so(tmp_path, fill, dtype):
+    values, notes = surface(
+        write_raster(tmp_path / "a.tif", np.where(HOLE, fill, HILLS.astype(float)).astype(dtype))
+    )
+    assert_array_equal(values, np.where(HOLE, np.nan, HILLS))
+    assert f"holds {fill:.12g} without declaring" in notes[0]
+
+
+def test_a_ceiling_that_real_values_reach_is_kept(tmp_path):
+    stretched = np.minimum(HILLS * 60, 65535).astype("uint16")
+    values, notes = surface(write_raster(tmp_path / "a.tif", stretched))
+    assert (values == 65535).any() and (values == stretched).all() and not notes
+
+
+@pytest.mark.parametrize("data", [HILLS, HILLS - 950.5], ids=["far from zero", "either side of zero"])
+def test_zero_padding_is_missing_unless_the_recipe_says_otherwise(tmp_path, data):
+    path = write_raster(tmp_path / "a.tif", np.where(CORNERS, 0, data))
+    values, notes = surface(path)
+    assert_array_equal(values, np.where(CORNERS, np.nan, data))
+    assert "padded with 0" in notes[0]
+    assert_array_equal(surface(path, nodata=[])[0], np.where(CORNERS, 0, data))
+    assert_array_equal(surface(path, nodata=0)[0], values)
+
+
+@pytest.mark.parametrize(
+    "values",
+    [
+        np.maximum(300 - 13 * np.hypot(ROWS - 20, COLS - 25), 0),
+        np.where((ROWS % 9 > 4) & (COLS % 9 > 4), HILLS, 0),
+        np.where(CORNERS, 0, 5 + ROWS // 10),
+    ],
+    ids=["an island in the sea", "anomalies alone", "classes"],
+)
+def test_zeros_that_are_data_are_kept(tmp_path, values):
+    assert_array_equal(
+        surface(write_raster(tmp_path / "a.tif", values.astype("float32")))[0], values.astype("float32")
+    )
+
+
+def test_each_band_has_its_own_mask(tmp_path):
+    path = write_raster(tmp_path / "a.tif", np.stack([HILLS, HILLS]))
+    write_raster(tmp_path / "a.tif.msk", np.stack([~HOLE, ~CORNERS]).astype("uint8") * 255)
+    with rasterio.open(tmp_path / "a.tif.msk", "r+") as mask:
+        mask.update_tags(INTERNAL_MASK_FLAGS_1=0, INTERNAL_MASK_FLAGS_2=0)
+    assert_array_equal(np.isnan(surface(path)[0]), [HOLE, CORNERS])
+
+
+def test_sidecars_count_whatever_the_environment_says(tmp_path, monkeypatch):
+    path = write_raster(tmp_path / "a.tif", np.where(HOLE, 5, HILLS))
+    band = '<PAMRasterBand band="1"><NoDataValue>5</NoDataValue><Scale>2</Scale></PAMRasterBand>'
+    (tmp_path / "a.tif.aux.xml").write_text(f"<PAMDataset>{band}</PAMDataset>")
+    monkeypatch.setenv("GDAL_DISABLE_READDIR_ON_OPEN", "EMPTY_DIR")
+    assert_array_equal(surface(path)[0], np.where(HOLE, np.nan, 2 * HILLS))
+
+
+@pytest.mark.parametrize(("driver", "name"), [("PNG", "a.png"), ("netCDF", "a.nc"), ("GPKG", "a.gpkg")])
+def test_a_file_that_has_lost_a_few_bytes_is_refused(tmp_path, driver, name):
+    rasterio.shutil.copy(write_raster(tmp_path / "a.tif", VALUES.astype("uint8")), tmp_path / name, driver)
+    path = Path(tmp_path / name)
+    path.write_bytes(path.read_bytes()[:-100])
+    with pytest.raises(InputError, match="cut short"):
+        surface(str(path))
+
+
+def halves(folder, values, names=("a.tif", "b.TIF")):
+    parts = Window(0, 0, 40, 25), Window(0, 25, 40, 25)
+    return [
+        write_raster(folder / name, values[..., *part.within(GRID.whole)], GRID.part(part))
+        for name, part in zip(names, parts, strict=True)
+    ]
+
+
+def test_paths_match_in_any_letter_case(tmp_path):
+    halves(tmp_path, HILLS)
+    assert_array_equal(surface(str(tmp_path / "*.tif"))[0], HILLS)
+    assert_array_equal(surface([str(tmp_path / "A.tif"), str(tmp_path / "b.tif")])[0], HILLS)
+
+
+def test_tiles_with_their_bands_in_another_order_are_refused(tmp_path):
+    paths = halves(tmp_path, np.stack([HILLS, VALUES]))
+    for path, names in zip(paths, [("K", "Th"), ("Th", "K")], strict=True):
+        with rasterio.open(path, "r+") as file:
+            file.descriptions = names
+    with pytest.raises(InputError, match="in the order th, k"):
+        surface(paths)
+
+
+def test_different_things_on_one_ground_are_no_mosaic(tmp_path):
+    holed = write_raster(tmp_path / "K.tif", np.where(HOLE, np.nan, HILLS))
+    assert_array_equal(surface([holed, write_raster(tmp_path / "filled.tif", HILLS)])[0], HILLS)
+    with pytest.raises(InputError, match=r"Th\.tif lies under .*K\.tif and holds other values"):
+        surface([holed, write_raster(tmp_path / "Th.tif", VALUES)])
+
+
+def test_the_numbers_of_a_pictures_colours_are_no_surface(tmp_path):
+    ordered = ((HILLS - 700) / 3).astype("uint8")
+    shuffled = np.random.default_rng(0).permutation(256).astype("uint8")[ordered]
+    for name, values in (("ordered.tif", ordered), ("shuffled.tif", shuffled)):
+        with rasterio.open(write_raster(tmp_path / name, values), "r+") as file:
+            file.write_colormap(1, {code: (code, 0, 0, 255) for code in range(256)})
+    assert_array_equal(surface(str(tmp_path / "ordered.tif"))[0], ordered)
+    with pytest.raises(InputError, match="numbers of colours"):
+        surface(str(tmp_path / "shuffled.tif"))
