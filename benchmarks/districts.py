@@ -24,6 +24,7 @@ def forest_run(recipe, out):
     from prospect.model.folds import block_side, spatial_folds
     from prospect.model.terms import widest_reach
     from prospect.model.training import gather
+    from prospect.model.validation import GAP
     from prospect.pipeline.district import District, working_on
     from prospect.recipe.reading import read_recipe
 
@@ -52,7 +53,7 @@ def forest_run(recipe, out):
     with working_on(district, out, "map", None, None, None) as job:
         layers, area = job.evidence(widest_reach)
         data = gather(layers, area, DepositFile(spec.deposits, area.grid), False, 0, job.workers)
-        folds, _ = spatial_folds(data.table, 5, block_side(data.table), np.random.default_rng(0))
+        folds, _ = spatial_folds(data.table, 5, block_side(data.table), GAP, np.random.default_rng(0))
         job.workers.map("", validate, data.table, folds)
         forest = fitted(data.table.deposits, data.table.background, -1)
         pieces = job.workers.map("", score, forest, area.chunks(256))

@@ -21,7 +21,7 @@ from prospect.model.deposits import DepositFile
 from prospect.model.folds import block_side, spatial_folds
 from prospect.model.scaling import Scaling
 from prospect.model.terms import widest_reach
-from prospect.model.validation import ground_above
+from prospect.model.validation import GAP, ground_above
 from prospect.pipeline.district import District, working_on
 from prospect.recipe.reading import read_recipe
 from prospect.recipe.schema import ModelSpec
@@ -97,7 +97,9 @@ def ground_outranking(tables, repeats):
     shares = {name: [] for name in MODELS}
     for repeat in range(repeats):
         rng = np.random.default_rng(repeat)
-        for number, fold in enumerate(spatial_folds(tables["full"], 4, block_side(tables["full"]), rng)[0]):
+        for number, fold in enumerate(
+            spatial_folds(tables["full"], 4, block_side(tables["full"]), GAP, rng)[0]
+        ):
             for name, (features, score) in MODELS.items():
                 table = tables[features]
                 seen = replace(

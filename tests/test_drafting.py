@@ -5,10 +5,12 @@ import numpy as np
 import pytest
 import shapely
 
+import prospect
 from prospect.drafting import draft_recipe, open_needs
 from prospect.errors import InputError
 from prospect.evidence.gridding import choose_grid
 from prospect.recipe.reading import read_recipe
+from tests.districts import make_district
 from tests.gis.making import GRID, VALUES, write_raster, write_vector
 
 
@@ -97,3 +99,14 @@ def test_nothing_is_overwritten_and_an_empty_folder_is_refused(tmp_path):
     with pytest.raises(InputError, match="already exists"):
         draft_recipe(tmp_path)
     assert (tmp_path / "recipe.toml").read_text() == "mine"
+
+
+def test_outlines_of_ore_own_outputs_and_half_a_map_are_not_drafted(tmp_path):
+    district = make_district(tmp_path)
+    prospect.write_evidence(district.variant(layers=district.layers("noise")), tmp_path)
+    district.recipe.unlink()
+    write_vector(tmp_path / "resource_outlines.gpkg", shapely.buffer(district.deposits, 300))
+    district.geology.set_geometry(district.geology.translate(11_000)).to_file(tmp_path / "geology_east.gpkg")
+    recipe = read_recipe(draft_recipe(tmp_path))
+    assert recipe.grid.area is None
+    assert set(recipe.layers) == {"magnetics", "noise", "geology", "geology_east", "faults"}

@@ -44,7 +44,9 @@ def _files(folder: Path) -> list[Path]:
     for parent, folders, names in os.walk(folder):
         inside = [Path(parent, name) for name in folders if not name.startswith((".", "__MACOSX"))]
         whole = [each for each in inside if each.suffix.lower() in (".gdb", ".safe")]
-        folders[:] = [each.name for each in inside if each not in whole and not (each / ".prospect").exists()]
+        folders[:] = [
+            each.name for each in inside if each not in whole and not os.path.lexists(each / ".prospect")
+        ]
         found += [*whole, *(Path(parent, name) for name in names if not _NOT_DATA.fullmatch(name))]
         if len(found) > MAX_FILES:
             raise InputError(f"{folder} holds over {MAX_FILES:,} files. Name the folder of one project.")

@@ -31,7 +31,7 @@ def find_column(name: str, columns: Iterable[str], path: str) -> str:
     if len(found) > 1:
         raise InputError(f"{path} has {len(found)} columns named '{name}'. Rename all but one.")
     if not found:
-        hint = suggestion(name, columns) if columns else "It has no columns."
+        hint = suggestion(name, columns) if columns else "It has none: a shapefile keeps them in its .dbf."
         raise InputError(f"{path} has no column '{name}'. {hint}")
     return found[0]
 

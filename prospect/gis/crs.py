@@ -10,6 +10,7 @@ from pyproj import CRS, Transformer
 from pyproj.exceptions import ProjError
 
 from prospect.errors import InputError
+from prospect.gis.columns import folded
 from prospect.notes import note
 
 LON_LAT = CRS("OGC:CRS84")
@@ -26,6 +27,8 @@ class _Route(NamedTuple):
 @lru_cache(maxsize=64)
 def _route(source: str, target: str) -> _Route:
     """PROJ's own choice silently leaves out some datum shifts, such as the 200 m from AGD66 to GDA2020."""
+    if same_mine_grid(CRS(source), CRS(target)):
+        return _Route((), True)
     published = partial(Transformer.from_crs, always_xy=True, allow_ballpark=False)
     with suppress(ProjError):
         return _Route((published(source, target),), True)
@@ -38,6 +41,12 @@ def _route(source: str, target: str) -> _Route:
             f"Coordinates in '{CRS(source).name}' cannot be converted to '{CRS(target).name}'. A local "
             "mine grid is not tied to the Earth: give every input the same CRS, or reproject it in a GIS."
         ) from None
+
+
+def same_mine_grid(one: CRS, other: CRS) -> bool:
+    """Each format rewrites a local CRS in its own way, and keeps only its name and unit."""
+    kept = {(folded(crs.name), round(crs.axis_info[0].unit_conversion_factor, 5)) for crs in (one, other)}
+    return one.is_engineering and other.is_engineering and len(kept) == 1
 
 
 def reproject(x: ArrayLike, y: ArrayLike, source: CRS, target: CRS) -> Coordinates:

@@ -7,7 +7,7 @@ import numpy as np
 import shapely
 from pyproj import CRS
 
-from prospect.gis.crs import LON_LAT, Bounds, near_longitude, reproject
+from prospect.gis.crs import LON_LAT, Bounds, near_longitude, reproject, same_mine_grid
 from prospect.gis.grid import EDGE_METRES, Grid
 
 NEARBY = 15  # degrees around the grid within which its projection is trusted
@@ -43,7 +43,7 @@ def onto_grid(geometries: np.ndarray, crs: CRS, grid: Grid) -> np.ndarray:
     if crs.is_projected and crs.equals(grid.crs, ignore_axis_order=True):
         return geometries
     if crs.geodetic_crs is None or grid.crs.geodetic_crs is None:
-        return geometries if crs.equals(grid.crs) else np.full(len(geometries), None)
+        return geometries if same_mine_grid(crs, grid.crs) else np.full(len(geometries), None)
     earth = crs if crs.is_geographic else LON_LAT
     dense = _densified(geometries if crs.is_geographic else _cut_from_poles(geometries, crs, grid), crs)
     with np.errstate(invalid="ignore"):

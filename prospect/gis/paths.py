@@ -3,6 +3,7 @@
 import glob
 import hashlib
 import re
+import zipfile
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -16,6 +17,7 @@ PATIENCE = {
     "GDAL_HTTP_MAX_RETRY": "3",
     "GDAL_HTTP_RETRY_DELAY": "1",
 }
+MOST_UNPACKED = 50 * 10**9  # bytes in an archive; a Sentinel-2 product has about one billion
 _SUBDATASET = re.compile(r'(?P<driver>[A-Za-z]\w+:")(?P<file>[^"]+)(?P<variable>":.+)')
 
 
@@ -83,19 +85,33 @@ def without_query(message: str, path: str) -> str:
     return message.replace(query.rpartition("/")[2], "").replace(query.rpartition("/")[0], "")
 
 
-def read_bytes(path: str) -> bytes:
+def require_size(path: str, size: int, most: int) -> None:
+    if size > most:
+        raise InputError(
+            f"{path} holds {size / 1e9:,.1f} GB or more, and the limit for its kind is {most / 1e9:g} GB. "
+            "Keep only the part that covers your district."
+        )
+
+
+def require_unpacked_size(path: str, archive: zipfile.ZipFile, most: int = MOST_UNPACKED) -> None:
+    require_size(path, sum(member.file_size for member in archive.infolist()), most)
+
+
+def read_bytes(path: str, most: int) -> bytes:
     """The whole of a small file, from disk or over HTTP."""
     try:
         if path.startswith(("http://", "https://")):
             import requests
 
-            response = requests.get(path, timeout=60)
+            response = requests.get(path, timeout=60, stream=True)
             response.raise_for_status()
+            require_size(path, int(response.headers.get("Content-Length", 0)), most)
             return response.content
         if not is_local(path):
             raise InputError(
                 f"{path}: tables are read from disk or over HTTP. Download it, or use its https URL."
             )
+        require_size(path, Path(path).stat().st_size, most)
         return Path(path).read_bytes()
     except OSError as error:
         cause = error.strerror or getattr(getattr(error, "response", None), "reason", "no connection")

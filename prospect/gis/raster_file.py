@@ -27,10 +27,11 @@ from prospect.gis.crs import settle_crs
 from prospect.gis.fills import CERTAIN, DOUBTFUL, HUGE, standing_alone
 from prospect.gis.grid import Grid, Window
 from prospect.gis.paths import PATIENCE, is_local, suffix, without_query
-from prospect.gis.truncation import cut_short
+from prospect.gis.truncation import count_words, cut_short
 from prospect.notes import note
 
 _OPEN_AT_ONCE = 32
+_HEADER_WORDS = 9  # the fewest that a text grid starts with
 _SETTINGS = PATIENCE | {
     "GDAL_CACHEMAX": 192 * 2**20,
     "GDAL_PAM_ENABLED": True,
@@ -208,6 +209,9 @@ def _require_whole(dataset: rasterio.DatasetReader, path: str) -> None:
     file, header = dataset.files[0] if dataset.files else path, dataset.tags(ns="ENVI")
     if sign := cut_short(file):
         raise _unreadable(path, sign)
+    is_text = dataset.driver in ("AAIGrid", "GSAG", "GRASSASCIIGrid") and is_local(file)
+    if is_text and count_words(file) < math.prod(dataset.shape) + _HEADER_WORDS:
+        raise _unreadable(path, "it has fewer numbers than cells")
     if dataset.driver == "ENVI" and is_local(file) and header.get("file_compression") != "1":
         cells = math.prod(dataset.shape) * sum(np.dtype(dtype).itemsize for dtype in dataset.dtypes)
         if (size := Path(file).stat().st_size) < (needed := cells + int(header.get("header_offset", 0))):

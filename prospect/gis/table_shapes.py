@@ -40,12 +40,16 @@ def table_shapes(table: DataFrame, x: str | None, y: str | None, crs: CRS, path:
     return points
 
 
+def is_zone_column(name: str) -> bool:
+    return bool(re.fullmatch(r"([a-z]{3}\d*)?(zone|zona|huso|fuso)(no|number)?", folded(name)))
+
+
 def _require_one_zone(table: DataFrame, crs: CRS, path: str) -> None:
     """Rows from the next UTM zone have plausible eastings, and would land in this one."""
     if not (own := re.search(r"zone[ _]?(\d\d?)", f"{crs.name} zone {crs.utm_zone}", re.IGNORECASE)):
         return
     for name, column in table.items():
-        if re.fullmatch(r"([a-z]{3}\d*)?(zone|zona|huso|fuso)(no|number)?", folded(name)):
+        if is_zone_column(str(name)):
             zones = column.dropna().astype("string").str.extract(r"^\D*(\d+)", expand=False).astype(float)
             away = (zones - int(own[1])).abs()
             if away.le(_ZONES_APART).all() and away.any():

@@ -3,28 +3,31 @@
 import csv
 import io
 import re
+import zipfile
 from collections import Counter
-from collections.abc import Iterator
-from itertools import islice
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from itertools import chain, islice
 
 import pandas as pd
 
 from prospect.errors import InputError
 from prospect.gis.columns import clean_text, coordinate_pairs, folded
 from prospect.gis.numerals import assays, decimal_marks, is_missing, numbers, plain_numerals
-from prospect.gis.paths import read_bytes, suffix
+from prospect.gis.paths import read_bytes, require_unpacked_size, suffix
 
 __all__ = ["assays", "is_table", "numbers", "read_table"]
 
 TEXT_TABLES = {".csv", ".tsv", ".txt", ".psv"}
 WORKBOOKS = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
+MOST_BYTES = 5 * 10**8  # a table is held whole. A workbook may unpack to four times this
 _HEAD = 50  # the header is looked for in this many rows that are not blank
 _NUMERAL = r"[-+<>]?[\d.,]+(?:[eE][-+]?\d+)?"
 _AS_DISPLAYED = r"-?\d([.,]\d\d?)?E\+0[5-7]"  # 7.51E+06, from a column that was too narrow
 
 csv.field_size_limit(2**31 - 1)  # a polygon in WKT can pass the usual 128 kB
 
-Rows = list[list[str]]
+Rows = Iterable[list[str]]
 
 
 def is_table(path: str) -> bool:
@@ -32,39 +35,70 @@ def is_table(path: str) -> bool:
 
 
 def read_table(
-    path: str, *, layer: str | None = None, encoding: str | None = None, expected: tuple[str, ...] = ()
+    path: str,
+    *,
+    layer: str | None = None,
+    encoding: str | None = None,
+    expected: tuple[str, ...] = (),
+    wanted: Callable[[str], bool] = bool,
 ) -> pd.DataFrame:
     """The table, indexed by the row numbers that a spreadsheet shows. Columns of numerals are numeric.
 
-    `expected` names columns that help to tell the header from titles above it.
+    `expected` names columns that help to tell the header from titles above it. A column whose name is not
+    `wanted`, and that does not place the rows, is left empty: a survey may have hundreds.
     """
     rows, separator = (
         (_sheet_rows(path, layer, expected), "") if suffix(path) in WORKBOOKS else _text_rows(path, encoding)
     )
-    filled = {number: row for number, row in enumerate(rows, 1) if any(row)}
-    if len(filled) < 2:
+    filled = ((number, row) for number, row in enumerate(rows, 1) if clean_text("".join(row)))
+    head = {number: list(map(clean_text, row)) for number, row in islice(filled, _HEAD)}
+    if len(head) < 2:
         raise InputError(f"{path} has no rows of data. It needs a row of column names and rows below it.")
-    start = _header_row(dict(islice(filled.items(), _HEAD)), expected)
-    header = filled[start]
-    body = {n: row for n, row in filled.items() if n > start and row != header and not _is_remark(row)}
-    if separator:
-        _refuse_shifted(body, header, separator, path)
-    cells = [(row + [""] * len(header))[: len(header)] for row in body.values()]
-    texts = pd.DataFrame(cells, index=list(body), columns=range(len(header)), dtype="string")
-    texts = texts.mask(texts == "")[[place for place, name in enumerate(header) if name]]
-    _refuse_rounded(texts, header, expected, path)
-    mark = _usual_mark(texts, separator)
-    table = pd.DataFrame({place: _typed(texts[place], mark) for place in texts}, index=texts.index)
-    return table.set_axis([name for name in header if name], axis=1)
+    start = _header_row(head, expected)
+    header, below = head[start], [(number, row) for number, row in head.items() if number > start]
+    axes = set(map(folded, expected or [name for pair in coordinate_pairs(header) for name in pair[:2]]))
+    shapes = {
+        place for _, row in below for place, cell in enumerate(row) if cell.endswith(")")
+    }  # as WKT does
+    places = [
+        at
+        for at, name in enumerate(header)
+        if name and (wanted(name) or folded(name) in axes or at in shapes)
+    ]
+    body, sample = {}, list[str]()
+    for count, (number, row) in enumerate(_data_rows(chain(below, filled), header, separator, path)):
+        body[number] = [clean_text(row[place]) or None for place in places]
+        sample += row if count < 500 or count % 500 == 0 else ()
+    texts = pd.DataFrame(list(body.values()), list(body), places, dtype="string")
+    _refuse_rounded({header[at]: texts[at] for at in places if folded(header[at]) in axes}, path)
+    mark = _usual_mark(pd.Series(list(map(clean_text, sample)), dtype="string"), separator)
+    named = {at: _typed(texts[at], mark) if at in texts else None for at, name in enumerate(header) if name}
+    return pd.DataFrame(named, index=texts.index).set_axis([name for name in header if name], axis=1)
 
 
-def _is_remark(row: list[str]) -> bool:
-    return row[0].startswith("#") and not any(row[1:])
+def _data_rows(
+    rows: Iterable[tuple[int, list[str]]], header: list[str], separator: str, path: str
+) -> Iterator[tuple[int, list[str]]]:
+    """At the header's width. A separator too many, or too few spaces, would put values under wrong names."""
+    width, named = len(header), sum(map(bool, header))
+    for number, row in rows:
+        first = clean_text(row[0])
+        is_remark = first.startswith("#") and not clean_text("".join(row[1:]))
+        if is_remark or (first == header[0] and list(map(clean_text, row)) == header):
+            continue
+        if separator and (
+            clean_text("".join(row[width:])) or (separator == " " and sum(map(bool, row)) < named)
+        ):
+            raise InputError(
+                f"{path}: row {number} has {len(row)} cells but the header has {width}. Put quotes around "
+                f"any cell that holds {separator!r}, or save the table as CSV from a spreadsheet."
+            )
+        yield number, row + [""] * (width - len(row))
 
 
 def _text_rows(path: str, encoding: str | None) -> tuple[Rows, str]:
     try:
-        text = read_bytes(path).decode(encoding or "utf-8").removeprefix("\ufeff")
+        text = read_bytes(path, MOST_BYTES).decode(encoding or "utf-8").removeprefix("\ufeff")
     except (UnicodeError, LookupError):
         raise InputError(
             f"{path} is not {encoding or 'UTF-8'} text. Save it as 'CSV UTF-8', or name its encoding with "
@@ -72,16 +106,20 @@ def _text_rows(path: str, encoding: str | None) -> tuple[Rows, str]:
         ) from None
     if text.count("\0") > len(text) / 4:
         raise InputError(f'{path} looks like UTF-16 text. Set encoding = "utf-16".')
-    rows: Rows = []
+    separator = max("\t;|, ", key=lambda candidate: _regularity(text[: 2**16], candidate))
+    return _parsed(text, separator, path), separator
+
+
+def _parsed(text: str, separator: str, path: str) -> Rows:
+    done = 0
     try:
-        separator = max("\t;|, ", key=lambda candidate: _regularity(text[: 2**16], candidate))
         for row in _split(text, separator, strict=True):
-            rows.append(list(map(clean_text, row)))
+            done += 1
+            yield row
     except csv.Error as error:
         raise InputError(
-            f"{path}: row {len(rows) + 1} cannot be read ({error}). Look for an unclosed quote."
+            f"{path}: row {done + 1} cannot be read ({error}). Look for an unclosed quote."
         ) from None
-    return rows, separator
 
 
 def _split(text: str, separator: str, strict: bool = False) -> Iterator[list[str]]:
@@ -109,12 +147,18 @@ def _sheet_rows(path: str, layer: str | None, expected: tuple[str, ...]) -> Rows
                 row[col : col + 1] = texts[top][col : col + 1]
         return texts
 
+    content = io.BytesIO(read_bytes(path, MOST_BYTES))
+    with suppress(zipfile.BadZipFile):  # the old .xls is no zip
+        require_unpacked_size(path, zipfile.ZipFile(content), 4 * MOST_BYTES)
+    content.seek(0)
     try:
-        book = CalamineWorkbook.from_filelike(io.BytesIO(read_bytes(path)))
+        book = CalamineWorkbook.from_filelike(content)
         merges = suffix(path) != ".ods"  # Calamine does not read those of OpenDocument
         sheets = {name: book.get_sheet_by_name(name, load_merged_cells=merges) for name in book.sheet_names}
     except CalamineError as error:
-        raise InputError(f"{path} cannot be read as a workbook ({error}). Save it again.") from None
+        raise InputError(
+            f"{path} cannot be read as a workbook ({error}). Save its table again, alone."
+        ) from None
     names = [name for name, sheet in sheets.items() if sheet.height]
     if layer is None:  # sheets of notes do not count
         names = [n for n in names if any(_is_header(row, expected) for row in rows(n, _HEAD))] or names
@@ -122,6 +166,8 @@ def _sheet_rows(path: str, layer: str | None, expected: tuple[str, ...]) -> Rows
 
 
 def _cell_text(cell: object) -> str:
+    if cell == "":
+        return ""
     if not isinstance(cell, float):
         return clean_text(str(cell))
     # The exponent shows that the point is a decimal one, whatever the text cells around it use.
@@ -152,32 +198,19 @@ def _header_row(head: dict[int, list[str]], expected: tuple[str, ...]) -> int:
     return next((number for number in named if number in wide), (named or wide)[0])
 
 
-def _refuse_shifted(body: dict[int, list[str]], header: list[str], separator: str, path: str) -> None:
-    """A separator too many, or too few spaces, would put values under the wrong names."""
-    width = len(header)
-    for number, row in body.items():
-        if any(row[width:]) or (separator == " " and sum(map(bool, row)) < sum(map(bool, header))):
-            raise InputError(
-                f"{path}: row {number} has {len(row)} cells but the header has {width}. Put quotes around "
-                f"any cell that holds {separator!r}, or save the table as CSV from a spreadsheet."
-            )
-
-
-def _refuse_rounded(texts: pd.DataFrame, header: list[str], expected: tuple[str, ...], path: str) -> None:
+def _refuse_rounded(axes: dict[str, pd.Series], path: str) -> None:
     """A spreadsheet saves a CSV as it is displayed, which can move a northing by kilometres."""
-    axes = set(map(folded, expected or [name for pair in coordinate_pairs(header) for name in pair[:2]]))
-    for place in texts:
-        cells = texts[place].dropna().head(_HEAD)
-        if folded(header[place]) in axes and cells.str.fullmatch(_AS_DISPLAYED).sum() * 2 > len(cells):
+    for name, column in axes.items():
+        cells = column.dropna().head(_HEAD)
+        if cells.str.fullmatch(_AS_DISPLAYED).sum() * 2 > len(cells):
             raise InputError(
-                f"{path}: column '{header[place]}' was saved rounded, as in {cells.iloc[0]}. Give it the "
+                f"{path}: column '{name}' was saved rounded, as in {cells.iloc[0]}. Give it the "
                 "Number format in the original spreadsheet and save it again, or use the workbook itself."
             )
 
 
-def _usual_mark(texts: pd.DataFrame, separator: str) -> str | None:
+def _usual_mark(samples: pd.Series, separator: str) -> str | None:
     """The table's decimal mark, for the columns that do not prove their own."""
-    samples = pd.Series(texts.iloc[:: len(texts) // 500 + 1].to_numpy().ravel(), dtype="string")
     proven = decimal_marks(samples)
     if not separator:  # a workbook's numeric cells say nothing of how its text was typed
         proven.discard(".")

@@ -2,6 +2,8 @@
 
 from pathlib import Path
 
+import numpy as np
+
 from prospect.gis.paths import is_local, suffix
 
 
@@ -23,6 +25,16 @@ def cut_short(path: str) -> str | None:
     if start.startswith((b"CDF\x01", b"CDF\x02")) and not _maps_whole(path):
         return "it ends before its last variable"
     return None
+
+
+def count_words(path: str) -> int:
+    """In a text grid. GDAL can search for ever for a row that lies past the end of one."""
+    count, before = 0, False
+    with Path(path).open("rb") as stream:
+        while block := stream.read(2**22):
+            ink = np.r_[before, np.frombuffer(block, np.uint8) > ord(" ")]
+            count, before = count + int(np.count_nonzero(ink[1:] > ink[:-1])), ink[-1]
+    return count
 
 
 def _maps_whole(path: str) -> bool:

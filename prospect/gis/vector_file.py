@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import codecs
 import io
+import os
 import warnings
 import zipfile
 from pathlib import Path
@@ -14,7 +15,7 @@ from pyproj import CRS
 
 from prospect.errors import InputError
 from prospect.gis.columns import clean_text
-from prospect.gis.paths import PATIENCE, is_local, suffix, without_query
+from prospect.gis.paths import PATIENCE, is_local, require_unpacked_size, suffix, without_query
 from prospect.gis.tables import choose_layer
 from prospect.gis.truncation import cut_short
 
@@ -63,6 +64,7 @@ def _sources(path: str) -> list[str]:
         # As a "subfile", pyogrio does not take the name for a URL, and GDAL leaves no .gfs beside a GML.
         return [f"/vsisubfile/0,{path}" if set(path) & set("!;") or suffix(path) == ".gml" else path]
     with zipfile.ZipFile(path) as archive:
+        require_unpacked_size(path, archive)
         members = [name for name in archive.namelist() if not name.startswith("__MACOSX")]
     inner = {name.partition(".gdb/")[0] + ".gdb" if ".gdb/" in name else name for name in members}
     return [f"/vsizip/{path}/{name}" for name in sorted(inner) if suffix(name) in VECTORS | CONTAINERS]
@@ -87,6 +89,9 @@ def layer_names(path: str) -> dict[str, str]:
 
 
 def _require_whole(path: str, features: int) -> None:
+    for file in companion_files(path)[1:]:  # GDAL would go on without it
+        if Path(file).exists() and not os.access(file, os.R_OK):
+            raise InputError(f"{file} cannot be read. Check its permissions.")
     if sign := cut_short(path):
         raise _unreadable(path, sign)
     for table in companion_files(path)[1:] if suffix(path) == ".mif" else ():

@@ -10,14 +10,14 @@ import shapely
 from pyproj import CRS
 
 from prospect.errors import InputError
-from prospect.gis.columns import find_column
+from prospect.gis.columns import find_column, folded
 from prospect.gis.crs import crs_label, note_unknown_shift, settle_crs
 from prospect.gis.geometry import onto_grid, repaired, unwrapped
 from prospect.gis.grid import Grid
 from prospect.gis.overlap import explain_miss
 from prospect.gis.paths import expand, suffix
 from prospect.gis.raster_file import holds_raster
-from prospect.gis.table_shapes import table_shapes
+from prospect.gis.table_shapes import is_zone_column, table_shapes
 from prospect.gis.tables import is_table, read_table
 from prospect.gis.vector_file import CONTAINERS, VECTORS, companion_files, layer_names, read_layer
 from prospect.gis.where import keep_rows
@@ -63,7 +63,16 @@ def read_native(
 
     path = _one_file(str(path))
     if is_table(path):
-        table = read_table(path, layer=layer, encoding=encoding, expected=(x, y) if x and y else ())
+        mentioned = folded(
+            " ".join(filter(None, [x, y, where and where.replace('""', '"'), *(columns or ())]))
+        )
+        table = read_table(
+            path,
+            layer=layer,
+            encoding=encoding,
+            expected=(x, y) if x and y else (),
+            wanted=lambda name: columns is None or folded(name) in mentioned or is_zone_column(name),
+        )
         shapes, own = None, None
     else:
         table, shapes, own = read_layer(

@@ -22,6 +22,7 @@ MEMBERS = 8
 LOSS = "squared"  # it ranks better than the hinge, and over a wider range of C and gamma
 _BACKGROUND = 320  # rows for each member
 _SEARCH_ROWS = 300, 500  # deposits and background
+_SEARCH_GAP = 0.25  # these folds only choose C and gamma, so keeping deposits matters more than a leak
 _MOST_DEPOSIT_ROWS = 1500  # for each member
 _GOOD_REGION = 0.02  # of AUC: with tens of deposits, smaller differences between candidates are noise
 
@@ -130,7 +131,7 @@ def _balanced(deposits: np.ndarray, background: int, known: int) -> np.ndarray:
 
 def _inner_folds(table: Table, rng: np.random.Generator) -> list[tuple[np.ndarray, np.ndarray]]:
     for side in block_side(table) / np.array([1, 2, 4]):
-        if len(folds := spatial_folds(table, 4, side, rng)[0]) > 1:
+        if len(folds := spatial_folds(table, 4, side, _SEARCH_GAP, rng)[0]) > 1:
             return [(np.r_[f.train, ~f.hidden_ground], np.r_[f.test, f.hidden_ground]) for f in folds]
     # One tight cluster cannot be split in space. These folds only choose C and gamma; they are never quoted.
     half = (

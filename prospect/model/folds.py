@@ -7,7 +7,6 @@ import numpy as np
 from prospect.model.table import Table
 
 _BLOCKS = 40
-GAP = 0.25  # of a block's side, kept clear between training and held-out deposits
 _LEAST_TRAINING = 3
 
 
@@ -29,10 +28,11 @@ def blocks_of(position: np.ndarray, side: float, origin: np.ndarray) -> np.ndarr
 
 
 def spatial_folds(
-    table: Table, count: int, side: float, rng: np.random.Generator
+    table: Table, count: int, side: float, gap: float, rng: np.random.Generator
 ) -> tuple[list[Fold], np.ndarray]:
     """Square blocks dealt so that folds hold like numbers of deposits, and each deposit row's block.
 
+    `gap`, a share of a block's side, is kept clear between training and held-out deposits.
     A fold that would leave too little to learn from, or no ground to rank against, is left out.
     """
     deposits, rows = table.deposits, len(table.deposits)
@@ -48,7 +48,7 @@ def spatial_folds(
     folds = []
     for hidden in fold_of[block] == np.arange(count)[:, None]:
         test, ground = hidden[:rows], hidden[rows:]
-        train = ~test & ~_within(deposits.position, deposits.position[test], GAP * side)
+        train = ~test & ~_within(deposits.position, deposits.position[test], gap * side)
         if (
             len(np.unique(deposits.owner[train])) >= _LEAST_TRAINING
             and 10 <= ground.sum() <= len(ground) - 10

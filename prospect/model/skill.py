@@ -18,11 +18,14 @@ class _Clusters:
         self.draws = rng.multinomial(self.count, np.full(self.count, 1 / self.count), _DRAWS)
 
     def interval(self, values: np.ndarray) -> list[float]:
-        """95% for the mean. A bootstrap of few blocks is too narrow, so it is widened to Student's t."""
+        """95% for the mean. A bootstrap of few blocks is too narrow, so it is widened to Student's t.
+
+        Its variance is doubled too: each deposit helps to score the others, so chance likenesses count twice.
+        """
         from scipy.special import stdtrit
 
         means = self.draws @ np.bincount(self.block, values) / (self.draws @ np.bincount(self.block))
-        half = stdtrit(self.count - 1, 0.975) * np.sqrt(self.count / (self.count - 1)) * means.std()
+        half = stdtrit(self.count - 1, 0.975) * np.sqrt(2 * self.count / (self.count - 1)) * means.std()
         return [float(values.mean() - half), float(values.mean() + half)]
 
 

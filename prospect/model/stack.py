@@ -48,8 +48,16 @@ class Stack:
 
     def has_evidence(self, rows: np.ndarray, cols: np.ndarray) -> np.ndarray:
         """Which cells have a value in any feature that is in use."""
-        own = [part.columns.start for part in self.parts if not part.field]
-        return ~np.isnan(self.at(rows, cols)[own]).all(axis=0)
+        return np.any(list(self.known_by_layer(self.at(rows, cols)).values()), axis=0)
+
+    def own_columns(self, layer: str | None = None) -> list[int]:
+        """One column for each feature, of one layer or of all, that is NaN just where the feature is."""
+        return [
+            part.columns.start for part in self.parts if not part.field and layer in (None, part.term.layer)
+        ]
+
+    def known_by_layer(self, columns: np.ndarray) -> dict[str, np.ndarray]:
+        return {layer: ~np.isnan(columns[self.own_columns(layer)]).all(axis=0) for layer in self.tiles}
 
     def at(
         self, rows: np.ndarray, cols: np.ndarray, stored: dict[str, np.ndarray] | None = None
@@ -113,6 +121,8 @@ def _finish(part: _Part, cells: np.ndarray, out: np.ndarray) -> None:
         np.subtract(cells, out[0], out=out[0])
     elif part.term.kind == "units" and part.unit_columns is not None:
         _one_hot(np.ascontiguousarray(cells), part.unit_columns, out)
+    elif part.term.needs_cell and (gaps := np.isnan(cells)).any():
+        out[:, gaps] = np.nan
 
 
 @njit(cache=True, nogil=True)

@@ -7,6 +7,8 @@ import numpy as np
 
 from prospect.model.terms import Term, column_ranges
 
+_CANDIDATES = 24
+
 
 @dataclass(frozen=True)
 class Rows:
@@ -42,10 +44,11 @@ class Table:
 def filled_at_random(
     values: np.ndarray, donors: np.ndarray, terms: Sequence[Term], rng: np.random.Generator
 ) -> np.ndarray:
-    """Gaps take the values of a random background cell.
+    """Gaps take the values of a random background cell with like surroundings.
 
     A constant would be a code for "missing", and the model would learn that deposits lie in gaps
-    (pits, towns, unsurveyed leases) wherever they happen to.
+    (pits, towns, unsurveyed leases) wherever they happen to. So would values at odds with
+    their surroundings.
     """
     if not np.isnan(values).any():
         return values
@@ -55,8 +58,16 @@ def filled_at_random(
         groups.setdefault(term.source, []).extend(range(columns.start, columns.stop))
     for group in groups.values():
         own, pool = filled[:, group], donors[:, group]
-        if np.isnan(own).any():
+        if (holed := np.isnan(own).any(axis=1)).any():
             known = np.count_nonzero(~np.isnan(pool), axis=1)
-            drawn = np.nan_to_num(pool[rng.choice(np.flatnonzero(known == known.max()), len(own))])
-            filled[:, group] = np.where(np.isnan(own), drawn, own)
+            drawn = _lookalikes(own[holed], np.nan_to_num(pool[known == known.max()]), rng)
+            own[holed] = np.where(np.isnan(own[holed]), drawn, own[holed])
+            filled[:, group] = own
     return filled
+
+
+def _lookalikes(rows: np.ndarray, pool: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """For each row, the nearest of a few random donors in the columns that it has."""
+    candidates = rng.integers(len(pool), size=(len(rows), _CANDIDATES))
+    misfit = np.array([np.nansum(np.square(pool[each] - rows), axis=1) for each in candidates.T])
+    return pool[candidates[np.arange(len(rows)), misfit.argmin(axis=0)]]

@@ -37,6 +37,9 @@ class Term:
     kind: Kind
     metres: float = 0.0  # the neighbourhood's σ
     units: tuple[str, ...] = ()
+    needs_cell: bool = (
+        False  # seen from inside a gap, a small neighbourhood is a ring, and gives the gap away
+    )
 
     @property
     def width(self) -> int:
@@ -93,7 +96,7 @@ def plan_terms(
             terms.append(Term(layer.name, feature.name, "units" if units else "raw", units=units))
             for kind, share in neighbourhoods.get(feature.role, []):
                 metres = float(f"{max(share * area.side, area.grid.cell_metres):.2g}")
-                terms.append(Term(layer.name, feature.name, kind, metres, units))
+                terms.append(Term(layer.name, feature.name, kind, metres, units, share == LOCAL))
     _require_workable(terms, notes)
     return terms, notes
 

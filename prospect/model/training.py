@@ -47,8 +47,11 @@ def gather(
     sampled = values_at(layers, cells, workers)
     terms, notes = plan_terms(layers, area, sampled, {} if plain else NEIGHBOURHOODS)
     stack = Stack(terms, layers, area.grid, workers)
-    deposits = known.place((area.holds, OUTSIDE), (stack.has_evidence, "no evidence in any layer"))
+    deposits = known.place(
+        (area.holds, OUTSIDE), (stack.has_evidence, "with no evidence (nodata, or masked) in any layer")
+    )
     sample, at_deposits = stack.at(*cells, sampled), stack.at(deposits.rows, deposits.cols)
+    notes += _gap_notes(stack, at_deposits, deposits)
     scaling = Scaling.fit(sample, stack.by_unit, ranked=not plain)
     for columns in (sample, at_deposits):
         scaling.apply(columns, keep_gaps=True)
@@ -69,6 +72,18 @@ def gather(
     )
     np.copyto(sample, scaling.neutral[:, None], where=np.isnan(sample))
     return TrainingSet(stack, scaling, table, deposits, cells, sampled, sample.T, notes)
+
+
+def _gap_notes(stack: Stack, columns: np.ndarray, deposits: Deposits) -> list[str]:
+    notes = []
+    for layer, known in stack.known_by_layer(columns).items():
+        if rows := sorted(deposits.numbers[np.bincount(deposits.owners, known) == 0].tolist()):
+            listed = ", ".join(map(str, rows[:8])) + ", ..." * (len(rows) > 8)
+            notes.append(
+                f"{len(rows)} of {len(deposits)} deposits lie in gaps in layer '{layer}' (row {listed}), "
+                "so only their wider surroundings are learned from it."
+            )
+    return notes
 
 
 def train(

@@ -7,7 +7,7 @@ import numpy as np
 
 from prospect.model.baselines import BASELINES
 from prospect.model.ensemble import Ensemble, fit_ensemble
-from prospect.model.folds import GAP, Fold, block_side, spatial_folds
+from prospect.model.folds import Fold, block_side, spatial_folds
 from prospect.model.skill import OURS, summarise
 from prospect.model.table import Table
 from prospect.model.terms import columns_by_layer
@@ -15,13 +15,14 @@ from prospect.recipe.schema import ModelSpec
 from prospect.workers import Workers
 
 FOLDS = 5
+GAP = 0.4  # of a block's side; with less, broad clusters that owe nothing to the evidence score above chance
 _LEAST_TESTED, _LEAST_BLOCKS = 5, 3  # with fewer, a perfect score is easily luck
 _SHUFFLED_ROWS = 400
 
 
 def validate(table: Table, spec: ModelSpec, seed: int, workers: Workers) -> dict[str, Any]:
     rng, side = np.random.default_rng([seed, 2]), block_side(table)
-    folds, blocks = spatial_folds(table, FOLDS, side, rng)
+    folds, blocks = spatial_folds(table, FOLDS, side, GAP, rng)
     tested = np.array([row for fold in folds for row in np.flatnonzero(fold.test)], int)
     if len(np.unique(blocks[tested])) < _LEAST_BLOCKS or table.deposits[tested].count < _LEAST_TESTED:
         return {
@@ -61,7 +62,8 @@ def _held_out(setting: tuple[Table, ModelSpec, int], job: tuple[str, int, Fold])
     seen = replace(
         table, deposits=table.deposits[fold.train], background=table.background[~fold.hidden_ground]
     )
-    deposits, ground = table.deposits.features[fold.test], table.background.features[fold.hidden_ground]
+    # Gaps are filled as in training. Were all neutral, deposits in pits would share a score by that alone.
+    deposits, ground = table.deposits.training[fold.test], table.background.training[fold.hidden_ground]
     query, count = np.vstack([deposits, ground]), len(deposits)
     if model != OURS:
         scores = BASELINES[model](seen, query, seed)

@@ -104,8 +104,7 @@ def for_classes(recipe: Recipe) -> Recipe:
 
 def _mostly_known(stack: Stack, columns: np.ndarray) -> np.ndarray:
     """A class guessed under cloud would look like any other, so such ground is left blank."""
-    own = [part.columns.start for part in stack.parts if not part.field]
-    return np.isnan(columns[own]).mean(axis=0) < 0.5
+    return np.isnan(columns[stack.own_columns()]).mean(axis=0) < 0.5
 
 
 def _examples(

@@ -140,3 +140,12 @@ def test_the_numbers_of_a_pictures_colours_are_no_surface(tmp_path):
     assert_array_equal(surface(str(tmp_path / "ordered.tif"))[0], ordered)
     with pytest.raises(InputError, match="numbers of colours"):
         surface(str(tmp_path / "shuffled.tif"))
+
+
+@pytest.mark.parametrize("driver", ["AAIGrid", "GSAG"])
+def test_a_text_grid_that_was_cut_short_is_refused_at_once(tmp_path, driver):
+    rasterio.shutil.copy(write_raster(tmp_path / "a.tif"), path := tmp_path / "a.grd", driver)
+    assert_array_equal(surface(str(path), crs="EPSG:32750")[0], VALUES)
+    path.write_bytes(path.read_bytes()[:-300])
+    with pytest.raises(InputError, match="fewer numbers than cells"):
+        surface(str(path), crs="EPSG:32750")

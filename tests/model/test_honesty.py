@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from scipy import ndimage
 from sklearn.metrics import roc_auc_score
 
 import prospect
@@ -40,8 +41,13 @@ def clustered(rng):
     return np.clip(centres + rng.normal(0, 2, (2, 12, 6)), 0, SHAPE[0] - 1).astype(int).reshape(2, -1)
 
 
+def in_broad_clusters(rng):
+    places = rng.uniform(0, SHAPE[0], (2, 12, 1)) + rng.normal(0, 5, (2, 12, 6))
+    return (places % SHAPE[0]).astype(int).reshape(2, -1)
+
+
 @pytest.mark.usefixtures("without_baselines")
-@pytest.mark.parametrize("place", [scattered, clustered])
+@pytest.mark.parametrize("place", [scattered, clustered, in_broad_clusters])
 def test_deposits_unrelated_to_the_evidence_score_as_chance(tmp_path, place):
     found = []
     for seed in range(10):
@@ -92,6 +98,28 @@ def test_a_gap_over_every_deposit_is_not_learned(tmp_path, method):
         assert np.isfinite(mapped).all()
         ranks.append(mapped[decoys & ~gaps].mean())
     assert np.mean(ranks) == pytest.approx(0.5, abs=0.1)  # a learned gap would put the decoys above 0.9
+
+
+@pytest.mark.usefixtures("without_baselines")
+def test_pits_in_a_smooth_survey_earn_no_credit_in_validation_or_on_the_map(tmp_path):
+    scores, decoy_ranks = [], []
+    for seed in range(6):
+        rng, shape = np.random.default_rng(seed), (400, 400)
+        pits = rng.integers(15, 385, (2, 120))  # the second half hold no deposit
+        district = make_district(tmp_path / str(seed), shape, deposits=pits[:, :60], seed=seed)
+        survey = ndimage.gaussian_filter(rng.normal(size=(3, *shape)), (0, 3, 3)).astype("float32")
+        for row, col in pits.T:
+            survey[:, row - 2 : row + 3, col - 2 : col + 3] = np.nan
+        write_raster(district.folder / "survey.tif", survey, district.grid)
+        recipe = district.variant(
+            layers=district.layers("noise", survey={"kind": "surface", "path": "survey.tif"})
+        )
+        scores.append(validated(recipe, tmp_path / "out")["auc"])
+        result = prospect.run(recipe, tmp_path / "out", map_only=True)
+        decoy_ranks.append(read_map(result.folder / "prospectivity.tif")[*pits[:, 60:]])
+        assert "deposits lie in gaps in layer 'survey'" in result.notes[0]
+    assert np.mean(scores) == pytest.approx(0.5, abs=0.06)
+    assert (np.array(decoy_ranks) > 0.9).mean() < 0.25  # a learned gap puts nearly half of them there
 
 
 def test_one_tight_cluster_is_mapped_but_said_to_be_untested(tmp_path):

@@ -10,13 +10,13 @@ from sklearn.metrics import roc_auc_score
 
 from prospect.gis.grid import Window
 from prospect.model.deposits import DepositFile
-from prospect.model.folds import GAP, block_side, spatial_folds
+from prospect.model.folds import block_side, spatial_folds
 from prospect.model.reduction import reduced
 from prospect.model.scaling import Scaling
 from prospect.model.skill import OURS, summarise
 from prospect.model.terms import column_ranges, widest_reach
 from prospect.model.training import gather
-from prospect.model.validation import ground_above
+from prospect.model.validation import GAP, ground_above
 from prospect.pipeline.district import District, working_on
 from prospect.recipe.reading import read_recipe
 from prospect.svm.kernels import Kernel
@@ -84,7 +84,7 @@ def test_the_map_sees_the_features_that_training_saw(prepared, row, col, height,
 def test_folds_hold_each_deposit_out_once_with_a_gap(prepared, seed):
     table = prepared[2].table
     side = block_side(table)
-    folds, blocks = spatial_folds(table, 5, side, np.random.default_rng(seed))
+    folds, blocks = spatial_folds(table, 5, side, GAP, np.random.default_rng(seed))
     assert (sum(fold.test for fold in folds) == 1).all()
     assert (sum(fold.hidden_ground for fold in folds) == 1).all()
     for fold in folds:
@@ -153,4 +153,5 @@ def test_copies_of_a_deposit_in_its_block_do_not_narrow_the_interval():
         for n in (1, 20)
     ]
     assert intervals[1] == pytest.approx(intervals[0])
-    assert intervals[0] == pytest.approx(stats.ttest_1samp(1 - shares, 0).confidence_interval(), abs=0.02)
+    doubled = stats.t.interval(0.95, 7, 1 - shares.mean(), np.sqrt(2) * stats.sem(shares))
+    assert intervals[0] == pytest.approx(doubled, abs=0.02)

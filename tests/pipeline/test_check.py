@@ -49,7 +49,7 @@ def test_check_and_run_agree_on_gaps_edges_and_constant_layers(tmp_path):
         == [{"row": 1, "reason": "outside the study area"}]
     )
     told = [note.removeprefix(str(tmp_path / "x")[:-1]) for note in checked.notes]
-    assert sorted(told) == sorted(result.notes) and len(checked.notes) == 2
+    assert sorted(told) == sorted(result.notes) and len(checked.notes) == 3
 
 
 def test_a_large_grid_is_checked_without_reading_its_cells(tmp_path):

@@ -134,6 +134,6 @@ def test_a_scheduler_that_does_not_answer_is_an_input_error(district, tmp_path, 
 
 def test_a_scheduler_with_no_workers_is_not_waited_on_for_ever(district, tmp_path, monkeypatch):
     monkeypatch.setattr("prospect.workers._FIRST_WORKER_SECONDS", 0.2)
-    empty = distributed.LocalCluster(n_workers=0, host="127.0.0.1", dashboard_address=None)
+    empty = distributed.LocalCluster(n_workers=0, host="127.0.0.1", dashboard_address="127.0.0.1:0")
     with empty, pytest.raises(InputError, match="had no free worker"):
         mapped(district.recipe, tmp_path, scheduler=empty.scheduler_address)

@@ -74,3 +74,17 @@ def test_credentials_reach_no_output(tmp_path):
     assert "#why?" in result.metrics["provenance"]["recipe"] and "hunter2" not in repr(result.metrics)
     files = [path for path in (tmp_path / "out").rglob("*") if path.is_file()]
     assert not [path for path in files if b"hunter2" in path.read_bytes()]
+
+
+def test_a_mine_grid_is_one_crs_in_every_format(tmp_path):
+    mine = 'LOCAL_CS["Mine grid",LOCAL_DATUM["Mine",0],UNIT["metre",1]]'
+    local, on_earth = make_district(tmp_path / "a", crs=mine), make_district(tmp_path / "b")
+    local.faults.to_file(local.folder / "faults.shp")
+    recipe = local.variant(**resaving.changed(local, "faults", path="faults.shp"))
+    result = prospect.run(recipe, tmp_path / "out", map_only=True)
+    assert_same(result.prospectivity.values, mapped(on_earth.recipe, tmp_path / "other"))
+    assert prospect.feature_stack(recipe).x[0] == 500_050
+    local.faults.set_crs(mine.replace("Mine grid", "Plant grid"), allow_override=True).to_file(
+        local.folder / "faults.shp"
+    )
+    assert "A local mine grid" in prospect.check(recipe).problems[0]

@@ -9,6 +9,7 @@ from functools import lru_cache
 from pathlib import Path, PurePosixPath
 
 from prospect.errors import InputError
+from prospect.gis.paths import MOST_UNPACKED, require_size, require_unpacked_size
 
 ARCHIVES = (".zip", ".tar", ".tar.gz", ".tgz")
 LANDSAT_METADATA = r".*_MTL\.(txt|xml|json)"
@@ -35,11 +36,13 @@ def _members(path: str, _size: int, _changed: int) -> dict[str, bytes]:
     found = {}
     if path.lower().endswith(".zip"):
         with zipfile.ZipFile(path) as zipped:
+            require_unpacked_size(path, zipped)
             for name in zipped.namelist():
                 found[name] = zipped.open(name).read(_LARGEST_METADATA) if _METADATA.fullmatch(name) else b""
         return found
     with tarfile.open(path, "r:" if path.lower().endswith(".tar") else "r:gz") as tar:
         for member in filter(tarfile.TarInfo.isfile, tar):
+            require_size(path, member.offset_data + member.size, MOST_UNPACKED)
             text = tar.extractfile(member) if _METADATA.fullmatch(member.name) else None
             found[member.name.removeprefix("./")] = text.read(_LARGEST_METADATA) if text else b""
     return found
