@@ -62,7 +62,7 @@ class Workers:
             return list(get(graph, list(graph), pool=pool, callbacks=[(None, None, None, tick, None)]))
 
     def _on_cluster(self, work: Callable, shared: object, pieces: Sequence, tick: Callable) -> list:
-        from distributed import as_completed
+        from distributed import KilledWorker, as_completed
 
         # A task, unlike scattered data, is made again if its worker dies. The box keeps Dask from
         # walking through every list and dataclass inside.
@@ -72,6 +72,11 @@ class Workers:
             for _ in as_completed(futures, with_results=True, loop=self.client.loop):
                 tick()
             return self.client.gather(futures)
+        except KilledWorker:
+            raise InputError(
+                "Dask workers kept dying on one piece of work, which usually means too little memory. "
+                "Give each 2 GB a thread and run again; finished evidence is kept."
+            ) from None
         finally:
             self.client.cancel(futures)
 

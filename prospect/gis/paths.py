@@ -10,12 +10,13 @@ from pathlib import Path
 from prospect.errors import InputError, suggestion
 
 # GDAL's own default is to wait for ever on a stalled server, and to give up on a busy one.
-PATIENCE = {
+REMOTE_SETTINGS = {
     "GDAL_HTTP_CONNECTTIMEOUT": "30",
     "GDAL_HTTP_LOW_SPEED_TIME": "60",
     "GDAL_HTTP_LOW_SPEED_LIMIT": "1",
     "GDAL_HTTP_MAX_RETRY": "3",
     "GDAL_HTTP_RETRY_DELAY": "1",
+    "CPL_VSIL_CURL_NON_CACHED": "/vsi",  # or a notebook or worker would never see that a file has changed
 }
 MOST_UNPACKED = 50 * 10**9  # bytes in an archive; a Sentinel-2 product has about one billion
 _SUBDATASET = re.compile(r'(?P<driver>[A-Za-z]\w+:")(?P<file>[^"]+)(?P<variable>":.+)')

@@ -26,13 +26,13 @@ from prospect.errors import InputError
 from prospect.gis.crs import settle_crs
 from prospect.gis.fills import CERTAIN, DOUBTFUL, HUGE, standing_alone
 from prospect.gis.grid import Grid, Window
-from prospect.gis.paths import PATIENCE, is_local, suffix, without_query
+from prospect.gis.paths import REMOTE_SETTINGS, is_local, suffix, without_query
 from prospect.gis.truncation import count_words, cut_short
 from prospect.notes import note
 
 _OPEN_AT_ONCE = 32
 _HEADER_WORDS = 9  # the fewest that a text grid starts with
-_SETTINGS = PATIENCE | {
+_SETTINGS = REMOTE_SETTINGS | {
     "GDAL_CACHEMAX": 192 * 2**20,
     "GDAL_PAM_ENABLED": True,
     # These short cuts would fill the end of a truncated ERS, BIL or PNG file with zeros.

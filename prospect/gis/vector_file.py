@@ -15,7 +15,7 @@ from pyproj import CRS
 
 from prospect.errors import InputError
 from prospect.gis.columns import clean_text
-from prospect.gis.paths import PATIENCE, is_local, require_unpacked_size, suffix, without_query
+from prospect.gis.paths import REMOTE_SETTINGS, is_local, require_unpacked_size, suffix, without_query
 from prospect.gis.tables import choose_layer
 from prospect.gis.truncation import cut_short
 
@@ -75,7 +75,7 @@ def layer_names(path: str) -> dict[str, str]:
     import pyogrio
 
     if not is_local(path):
-        pyogrio.set_gdal_config_options(PATIENCE)
+        pyogrio.set_gdal_config_options(REMOTE_SETTINGS)
     try:
         with warnings.catch_warnings(action="ignore"):  # they would quote a URL with its credentials
             return {

@@ -9,7 +9,7 @@ from prospect.errors import InputError
 from prospect.gis.grid import Grid, Window
 from prospect.gis.rasters import open_raster
 from prospect.gis.vectors import is_raster, read_native
-from tests.gis.making import GRID, write_raster, write_vector
+from tests.gis.making import GRID, VALUES, write_raster, write_vector
 from tests.gis.serving import served
 
 LARGE = Grid(GRID.crs, GRID.transform, 1024, 1024)
@@ -85,3 +85,12 @@ def test_messages_name_the_file_but_not_the_credentials(site, name, capfd):
     with pytest.raises(InputError, match=name) as raised:
         open_raster(path).read(LARGE, LARGE.whole) if is_raster(path) else read_native(path)
     assert "SECRET" not in f"{raised.value} {capfd.readouterr()}"
+
+
+def test_a_file_that_changed_on_the_server_is_read_anew(tmp_path):
+    with served(tmp_path) as host:
+        for factor in (1, 2):
+            write_raster(tmp_path / "a.tif", VALUES * factor)
+            write_vector(tmp_path / "a.geojson", [GRID.polygon()], size=[factor])
+            assert (open_raster(f"http://{host}/a.tif").read(GRID, GRID.whole) == VALUES * factor).all()
+            assert read_native(f"http://{host}/a.geojson", columns=["size"])["size"][1] == factor

@@ -1,6 +1,8 @@
 """A real `dask scheduler` with two `dask worker` processes, all on loopback."""
 
 import json
+import operator
+import os
 import socket
 import subprocess
 import sys
@@ -137,3 +139,11 @@ def test_a_scheduler_with_no_workers_is_not_waited_on_for_ever(district, tmp_pat
     empty = distributed.LocalCluster(n_workers=0, host="127.0.0.1", dashboard_address="127.0.0.1:0")
     with empty, pytest.raises(InputError, match="had no free worker"):
         mapped(district.recipe, tmp_path, scheduler=empty.scheduler_address)
+
+
+def test_workers_that_keep_dying_give_a_plain_error():
+    options = {"n_workers": 1, "host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "silence_logs": 50}
+    with distributed.LocalCluster(**options, scheduler_kwargs={"allowed_failures": 0}) as fragile:
+        client = distributed.Client(fragile, set_as_default=False)
+        with client, pytest.raises(InputError, match="too little memory"):
+            Workers(client=client).map("Dying", operator.call, os._exit, [1])
