@@ -52,7 +52,7 @@ def write_scene(folder, width, height):
 def alteration(folder):
     from prospect.evidence.imagery import Imagery, imagery_grid
     from prospect.gis.cog import BandInfo, write_cog
-    from prospect.gis.raster_file import reading
+    from prospect.gis.datasets import reading
     from prospect.recipe.reading import read_recipe
     from prospect.workers import Workers
 

@@ -12,9 +12,9 @@ from prospect.evidence.naming import in_natural_order, unit_key, unit_names
 from prospect.evidence.screening import require_tiles
 from prospect.evidence.sources import attach_features, attach_raster
 from prospect.gis.columns import folded
+from prospect.gis.datasets import class_names, reading
 from prospect.gis.grid import Grid, Window
 from prospect.gis.polygons import Polygons
-from prospect.gis.raster_file import class_names, reading
 from prospect.gis.rasters import Raster
 from prospect.gis.vectors import is_raster
 from prospect.recipe.schema import CategoriesSpec

@@ -20,9 +20,9 @@ import numpy as np
 import prospect
 from prospect.errors import InputError
 from prospect.evidence.layer import Feature, Layer
+from prospect.gis.datasets import reading
 from prospect.gis.grid import Window
 from prospect.gis.paths import is_local, sha256_of
-from prospect.gis.raster_file import reading
 from prospect.gis.tiles import Tiles, checksum, whole_or_nothing
 from prospect.gis.vector_file import write_geopackage
 from prospect.notes import noting

@@ -7,8 +7,8 @@ from prospect.evidence.layer import Feature, Layer
 from prospect.evidence.naming import feature_names
 from prospect.evidence.screening import padding_of, picture_notes, require_tiles
 from prospect.evidence.sources import attach_raster
+from prospect.gis.datasets import reading
 from prospect.gis.grid import Grid, Window
-from prospect.gis.raster_file import reading
 from prospect.recipe.schema import SurfaceSpec
 from prospect.workers import Workers
 

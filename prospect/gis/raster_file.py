@@ -1,16 +1,9 @@
 """One raster file: its metadata, and its cells with every kind of missing value as NaN."""
 
-import math
-import os
-import re
-import threading
 import warnings
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
-from xml.etree import ElementTree
 
 import numpy as np
 import rasterio
@@ -18,87 +11,14 @@ import rasterio.shutil
 from numpy.typing import DTypeLike
 from pyproj import CRS
 from rasterio.enums import ColorInterp, MaskFlags
-from rasterio.env import PROJDataFinder, set_proj_data_search_path
-from rasterio.errors import NotGeoreferencedWarning, RasterioError
-from rasterio.io import MemoryFile
+from rasterio.errors import NotGeoreferencedWarning
 
 from prospect.errors import InputError
 from prospect.gis.crs import settle_crs
+from prospect.gis.datasets import files_behind, opened, reading, require_whole
 from prospect.gis.fills import CERTAIN, DOUBTFUL, HUGE, standing_alone
 from prospect.gis.grid import Grid, Window
-from prospect.gis.paths import REMOTE_SETTINGS, is_local, suffix, without_query
-from prospect.gis.truncation import count_words, cut_short
 from prospect.notes import note
-
-_OPEN_AT_ONCE = 32
-_HEADER_WORDS = 9  # the fewest that a text grid starts with
-_SETTINGS = REMOTE_SETTINGS | {
-    "GDAL_CACHEMAX": 192 * 2**20,
-    "GDAL_PAM_ENABLED": True,
-    # These short cuts would fill the end of a truncated ERS, BIL or PNG file with zeros.
-    "GDAL_ONE_BIG_READ": False,
-    "GDAL_PNG_WHOLE_IMAGE_OPTIM": False,
-}
-_PROPRIETARY = {
-    ".grd": "a Geosoft grid",
-    ".ecw": "an ECW image",
-    ".sid": "a MrSID image",
-    ".mrr": "a MapInfo raster",
-}
-
-_thread = threading.local()
-
-# PostGIS and QGIS point PROJ_LIB at their own proj.db, which rasterio's PROJ would obey and fail to read.
-if _bundled := PROJDataFinder().search_wheel():
-    set_proj_data_search_path(_bundled)
-    os.environ.pop("PROJ_LIB", None)  # every rasterio.Env reads these again
-    os.environ.pop("PROJ_DATA", None)
-
-
-@contextmanager
-def reading() -> Iterator[None]:
-    """Keep files open on this thread.
-
-    An open file keeps its decoded blocks, so a striped file is decoded once for a row of tiles.
-    """
-    if hasattr(_thread, "datasets"):
-        yield
-        return
-    with rasterio.Env(**_SETTINGS):
-        _thread.datasets = {}
-        try:
-            yield
-        finally:
-            for dataset in _thread.datasets.values():
-                dataset.close()
-            del _thread.datasets
-
-
-@contextmanager
-def _opened(path: str) -> Iterator[rasterio.DatasetReader]:
-    with ExitStack() as stack:
-        stack.enter_context(reading())
-        datasets = _thread.datasets
-        try:
-            if path not in datasets:
-                if len(datasets) >= _OPEN_AT_ONCE:
-                    datasets.pop(next(iter(datasets))).close()
-                # Cloud guides have users turn this off, and a sidecar's nodata, scale or mask is then lost.
-                with rasterio.Env(**{"GDAL_DISABLE_READDIR_ON_OPEN": False} if is_local(path) else {}):
-                    datasets[path] = rasterio.open(path)
-                    datasets[path].mask_flag_enums  # noqa: B018  (GDAL looks for sidecars on first use)
-            yield datasets[path]
-        except RasterioError as error:
-            raise _unreadable(path, error.__cause__ or error) from None
-
-
-def _unreadable(path: str, cause: object) -> InputError:
-    kind = _PROPRIETARY.get(suffix(path))
-    other = f"if it is {kind}, export it as a GeoTIFF" if kind else "if it is no raster, change `kind`"
-    return InputError(
-        f"{path} cannot be read as a raster ({without_query(str(cause), path)}). "
-        f"If it is damaged or was cut short, copy or download it again; {other}."
-    )
 
 
 @dataclass(frozen=True)
@@ -127,7 +47,7 @@ class RasterFile:
         """(bands, height, width) for a window inside the file. `raw` leaves out scale and offset."""
         area = rasterio.windows.Window(window.col, window.row, window.width, window.height)
         chosen = [self.bands[number - 1] for number in bands]
-        with _opened(self.path) as dataset:
+        with opened(self.path) as dataset:
             if len({band.dtype for band in chosen}) > 1:  # a VRT may stack several data types
                 return np.concatenate([self.read(window, [number], dtype, raw) for number in bands])
             stored = dataset.read([band.index for band in chosen], window=area)
@@ -205,52 +125,9 @@ def _alpha_band(dataset: rasterio.DatasetReader) -> int | None:
     return None if ((seen > 0) & (seen < 255)).sum() > (seen >= 255).sum() else dataset.count
 
 
-def _require_whole(dataset: rasterio.DatasetReader, path: str) -> None:
-    file, header = dataset.files[0] if dataset.files else path, dataset.tags(ns="ENVI")
-    if sign := cut_short(file):
-        raise _unreadable(path, sign)
-    is_text = dataset.driver in ("AAIGrid", "GSAG", "GRASSASCIIGrid") and is_local(file)
-    if is_text and count_words(file) < math.prod(dataset.shape) + _HEADER_WORDS:
-        raise _unreadable(path, "it has fewer numbers than cells")
-    if dataset.driver == "ENVI" and is_local(file) and header.get("file_compression") != "1":
-        cells = math.prod(dataset.shape) * sum(np.dtype(dtype).itemsize for dtype in dataset.dtypes)
-        if (size := Path(file).stat().st_size) < (needed := cells + int(header.get("header_offset", 0))):
-            raise _unreadable(path, f"it has {size} of its {needed} bytes")
-
-
-def class_names(path: str) -> dict[float, str]:
-    """The names that a class raster gives its codes. rasterio shows GDAL's only by way of a VRT."""
-    with _opened(path) as dataset, MemoryFile(ext=".vrt") as copy:
-        rasterio.shutil.copy(dataset, copy.name, driver="VRT")
-        listed = ElementTree.fromstring(copy.read()).iterfind("VRTRasterBand/CategoryNames/Category")
-        tags = dataset.tags(1).items()
-        names = {float(code): each.text or "" for code, each in enumerate(listed)}
-        names |= {float(key[6:]): name for key, name in tags if re.fullmatch(r"CLASS_\d+", key)}
-    return {code: name.strip() for code, name in names.items() if name.strip()}
-
-
-def holds_raster(path: str) -> bool:
-    try:
-        with warnings.catch_warnings(action="ignore", category=NotGeoreferencedWarning), _opened(path):
-            return True
-    except InputError:
-        return False
-
-
-def _files_behind(dataset: rasterio.DatasetReader, found: dict[str, None]) -> dict[str, None]:
-    """GDAL lists a VRT's sources, but not their own sources or headers."""
-    names = [name for name in dataset.files if name not in found]
-    found |= dict.fromkeys(names)
-    for name in names if dataset.driver == "VRT" else ():
-        if name != dataset.name and is_local(name) and suffix(name) not in (".tif", ".tiff"):
-            with suppress(RasterioError), rasterio.open(name) as source:
-                _files_behind(source, found)
-    return found
-
-
 def open_file(path: str, crs: str | CRS | None = None) -> RasterFile:
     """Read a raster's metadata. `crs` stands in when the file has none."""
-    with warnings.catch_warnings(action="ignore", category=NotGeoreferencedWarning), _opened(path) as dataset:
+    with warnings.catch_warnings(action="ignore", category=NotGeoreferencedWarning), opened(path) as dataset:
         if dataset.count == 0:
             names = [name for key, name in dataset.tags(ns="SUBDATASETS").items() if key.endswith("_NAME")]
             raise InputError(f"{path} holds several rasters. Set `path` to one of: {', '.join(names)}")
@@ -260,7 +137,7 @@ def open_file(path: str, crs: str | CRS | None = None) -> RasterFile:
             )
         if dataset.dtypes[0].startswith("complex"):
             raise InputError(f"{path} holds complex numbers. Save their amplitude as a GeoTIFF and use that.")
-        _require_whole(dataset, path)
+        require_whole(dataset, path)
         system = settle_crs(CRS(dataset.crs.to_wkt(version="WKT2_2019")) if dataset.crs else None, crs, path)
         alpha = _alpha_band(dataset)
         described = zip(dataset.indexes, dataset.descriptions, dataset.units, dataset.dtypes, strict=True)
@@ -279,4 +156,4 @@ def open_file(path: str, crs: str | CRS | None = None) -> RasterFile:
         derived = [MaskFlags.all_valid], [MaskFlags.nodata], [MaskFlags.per_dataset, MaskFlags.alpha]
         has_mask = any(flags not in derived for flags in dataset.mask_flag_enums)
         grid = Grid(system, dataset.transform, *dataset.shape)
-        return RasterFile(path, grid, bands, has_mask, alpha, tuple(_files_behind(dataset, {})))
+        return RasterFile(path, grid, bands, has_mask, alpha, tuple(files_behind(dataset, {})))

@@ -12,11 +12,11 @@ from pyproj import CRS
 from prospect.errors import InputError
 from prospect.gis.columns import find_column, folded
 from prospect.gis.crs import crs_label, note_unknown_shift, settle_crs
+from prospect.gis.datasets import holds_raster
 from prospect.gis.geometry import onto_grid, repaired, unwrapped
 from prospect.gis.grid import Grid
 from prospect.gis.overlap import explain_miss
 from prospect.gis.paths import expand, suffix
-from prospect.gis.raster_file import holds_raster
 from prospect.gis.table_shapes import is_zone_column, table_shapes
 from prospect.gis.tables import is_table, read_table
 from prospect.gis.vector_file import CONTAINERS, VECTORS, companion_files, layer_names, read_layer

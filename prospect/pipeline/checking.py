@@ -15,9 +15,9 @@ from prospect.evidence.layer import Layer
 from prospect.evidence.store import Stored, store
 from prospect.evidence.study_area import Boundary, area_within_footprints, find_study_area
 from prospect.gis.crs import crs_label
+from prospect.gis.datasets import reading
 from prospect.gis.grid import Window
 from prospect.gis.paths import expand
-from prospect.gis.raster_file import reading
 from prospect.model.deposits import OUTSIDE, DepositFile, Deposits
 from prospect.model.training import gather
 from prospect.notes import noting

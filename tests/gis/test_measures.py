@@ -171,3 +171,13 @@ def test_tiles_read_as_the_whole_array(tmp_path):
     padded, (rows, cols) = np.pad(values, 50, constant_values=np.nan), rng.integers(-50, 1080, (2, 20_000))
     np.testing.assert_array_equal(tiles.read(grid.whole.padded(50))[0], padded)
     np.testing.assert_array_equal(tiles.at(rows, cols)[0], padded[rows + 50, cols + 50])
+
+
+WIDE = Grid(CRS(32750), Affine(10_000, 0, -1e6, 0, -10_000, 9e6), 90, 300)
+
+
+@given(
+    window=st.builds(Window, st.integers(0, 60), st.integers(0, 200), st.integers(1, 30), st.integers(1, 100))
+)
+def test_a_cell_has_one_area_whatever_the_window(window):
+    assert (WIDE.areas(window) == WIDE.areas(WIDE.whole)[window.within(WIDE.whole)]).all()

@@ -317,7 +317,7 @@ def test_a_cell_has_one_value_whatever_the_window(targets, window):
 
 
 def test_splitting_a_large_read_changes_nothing(targets, monkeypatch):
-    monkeypatch.setattr("prospect.gis.rasters._SOURCE_CELLS", 500)
+    monkeypatch.setattr("prospect.gis.sheets._SOURCE_CELLS", 500)
     raster, grid, frame, _, whole = targets[6]
     assert_array_equal(raster.read(grid, frame), whole)
 

@@ -3,6 +3,7 @@ import json
 import geopandas
 import numpy as np
 import pandas as pd
+import pyproj
 import pytest
 import rasterio
 import shapely
@@ -244,3 +245,14 @@ def test_samples_lead_to_a_map(district, tmp_path):
     soil.to_csv(district.folder / "soil.csv", index=False)
     layers = {"soil": {"kind": "samples", "path": "soil.csv", "crs": 32750, "fields": ["Cu"]}}
     assert mapped(district.variant(layers=layers, grid=LIKE), tmp_path)[district.deposit_cells].mean() > 0.85
+
+
+def test_ranks_are_shares_of_true_area_across_several_utm_zones(tmp_path):
+    district = make_district(tmp_path, corner=(500_000, 9e6), cell=20_000)
+    result, grid = prospect.run(district.recipe, tmp_path / "out", map_only=True), district.grid
+    projection = pyproj.Proj(grid.crs)
+    centres = projection(*grid.xy(*np.indices(grid.shape) + 0.5), inverse=True)
+    km2 = 400 / projection.get_factors(*centres).areal_scale
+    assert result.metrics["study_area"]["km2"] == pytest.approx(km2.sum(), rel=1e-4) != 400 * km2.size
+    for cut in (0.5, 0.9):
+        assert km2[ranks(result) < cut].sum() / km2.sum() == pytest.approx(cut, abs=3e-4)

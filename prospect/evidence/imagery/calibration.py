@@ -11,9 +11,9 @@ from prospect.evidence.imagery.masks import FILL
 from prospect.evidence.imagery.products import Products
 from prospect.evidence.imagery.scene import Level, Scene
 from prospect.evidence.imagery.tables import WAVELENGTHS
+from prospect.gis.datasets import reading
 from prospect.gis.grid import Window
 from prospect.gis.paths import suffix
-from prospect.gis.raster_file import reading
 from prospect.workers import Workers
 
 _SAMPLE = 2**19

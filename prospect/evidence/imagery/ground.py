@@ -12,10 +12,10 @@ import numpy as np
 
 from prospect.evidence.imagery.masks import EXCLUDED, OUTSIDE, REASONS, classify
 from prospect.evidence.imagery.scene import Scene
+from prospect.gis.datasets import reading
 from prospect.gis.grid import TILE, Grid, Window
 from prospect.gis.polygons import Polygons
-from prospect.gis.raster_file import reading
-from prospect.gis.rasters import place_on, resampled
+from prospect.gis.sheets import place_on, resampled
 
 Derive = Callable[[np.ndarray], np.ndarray]  # from bands to features
 _WIDEST_GAP = 16  # rows: one whole scan of Landsat 7

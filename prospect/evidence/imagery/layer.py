@@ -17,9 +17,9 @@ from prospect.evidence.imagery.products import Products
 from prospect.evidence.imagery.scene import Scene
 from prospect.evidence.layer import Layer
 from prospect.gis.crs import crs_label
+from prospect.gis.datasets import reading
 from prospect.gis.grid import TILE, Grid, Window
 from prospect.gis.polygons import Polygons
-from prospect.gis.raster_file import reading
 from prospect.gis.rasters import Raster
 from prospect.recipe.derived import ImagerySpec
 from prospect.workers import Workers

@@ -7,8 +7,8 @@ import numpy as np
 
 from prospect.evidence.imagery.ground import Ground, tile_rows, window_of
 from prospect.evidence.imagery.moments import Moments
+from prospect.gis.datasets import reading
 from prospect.gis.grid import Window
-from prospect.gis.raster_file import reading
 from prospect.workers import Workers
 
 LEAST_CELLS = 50  # clear cells needed for any statistic
