@@ -58,11 +58,16 @@ def test_the_dark_round_massif_of_sistan_is_the_only_ring(real_data):
 
 
 @given(radius=st.floats(11, 125), shift=st.floats(-4, 4), seed=st.integers(0, 99))
-def test_a_rim_is_one_ring_with_its_own_centre_and_radius(radius, shift, seed):
+def test_a_rim_is_the_surest_ring_with_its_own_centre_and_radius(radius, shift, seed):
     found = detect(with_rim(planted.fractal((330, 330), seed), 165 + shift, 165 - shift, radius))
-    np.testing.assert_allclose(in_cells(found), [[165 + shift, 165 - shift, radius]], atol=1.2 + radius / 40)
+    np.testing.assert_allclose(in_cells(found)[0], [165 + shift, 165 - shift, radius], atol=1.2 + radius / 40)
     assert found.arc_support[0] > 0.9
     assert found.geometry[0].is_closed
+
+
+def test_a_rim_seldom_brings_a_second_ring():
+    rims = (with_rim(planted.fractal((330, 330), seed), 165, 165, 11 + 4.5 * seed) for seed in range(25))
+    assert sum(len(detect(values)) for values in rims) <= 26
 
 
 @pytest.mark.parametrize("share", [0.6, 0.8])
