@@ -4,9 +4,13 @@ import re
 from collections.abc import Iterable
 from difflib import get_close_matches
 
-_URL = re.compile(r"(?P<scheme>\b[a-zA-Z][\w+]*://)(?:[^/\s]*@)?(?P<place>[^\s?'\"]*)(?:\?[^\s'\"]*)?")
-_GDAL_OPTIONS = re.compile(r"(/vsi\w+)\?[^\s'\"]*")
-_PASSWORD = re.compile(r"\b(password|pwd)=[^\s;\"]+", re.IGNORECASE)  # in a database's connection string
+_CUTS = [
+    (r"\b(password|pwd)=[^\s;\"]+", r"\1=..."),  # in a database's connection string
+    (r"([\"'])([\w/+]+://[^\s?\"']*)\?(?:(?!\1).)*\1(?!\w)", r"\1\2\1"),  # in quotes a query may hold spaces
+    (r"(\w://|\bhttps?:/)[^/\s]*@", r"\1"),  # as a Path, a URL has lost one slash
+    (r"((?:\w://|\bhttps?:/|/vsi\w)[^\s?\"']*)\?(?:[^\s\"']|'(?=[^\s,\]]))*", r"\1"),
+    (r"(\.\w{2,5})\?[\w-]+=[^\s\"']*", r"\1"),  # GDAL often quotes a URL's last part alone
+]
 
 
 class InputError(ValueError):
@@ -18,7 +22,9 @@ class InputError(ValueError):
 
 def without_credentials(text: str) -> str:
     """The text with the user name, password and query (where tokens live) cut from every URL."""
-    return _URL.sub(r"\g<scheme>\g<place>", _GDAL_OPTIONS.sub(r"\1", _PASSWORD.sub(r"\1=...", text)))
+    for secret, kept in _CUTS:
+        text = re.sub(secret, kept, text, flags=re.IGNORECASE)
+    return text
 
 
 def suggestion(word: str, choices: Iterable[str]) -> str:

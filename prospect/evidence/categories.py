@@ -25,7 +25,7 @@ OUTSIDE, INSIDE = "(outside)", "(inside)"
 # A dissolved map also has one polygon to a unit, so a column's name decides how many of those are believed.
 _MOST_DISSOLVED, _MOST_IDS = 200, 12
 _ID_COLUMN = re.compile(
-    r"(object|global|feature|poly|polygon|orig|ogc|uu|[fgo])?f?id\d*|(shape)?(area|leng(th)?)|perimeter"
+    r"(object|global|feature|poly|polygon|orig|ogc|uu|[fgo])?f?id\d*|shape(area|leng(th)?)"
 )
 _MOST_FRACTIONS = 50  # codes that are not whole numbers
 _WALL_TO_WALL = 0.7  # polygons that fill this share of their hull are a map, and what they leave is unmapped
@@ -79,8 +79,11 @@ def _require_plausible(units: tuple[str, ...], names: np.ndarray, path: str, fie
         )
     distinct = len(set(names))
     is_id = _ID_COLUMN.fullmatch(folded(field)) or re.fullmatch(r"-?\d+\.\d{3,}", units[-1])
-    most = _MOST_IDS if is_id else _MOST_DISSOLVED
-    if len(units) > MAX_UNITS or distinct == len(names) > most:
+    # The parts of one feature share its ID once they are split.
+    is_unique = (
+        distinct > max(_MOST_IDS, len(names) / 2) if is_id else distinct == len(names) > _MOST_DISSOLVED
+    )
+    if len(units) > MAX_UNITS or is_unique:
         raise InputError(
             f"{path}: the column '{field}' has {distinct:,} different values in {len(names):,} polygons, "
             f"so it looks like an ID. Set `field` to the column that names the units (at most {MAX_UNITS:,})."
@@ -90,7 +93,9 @@ def _require_plausible(units: tuple[str, ...], names: np.ndarray, path: str, fie
 class ClassRaster(Layer):
     def __init__(self, name: str, spec: CategoriesSpec, grid: Grid) -> None:
         super().__init__(name, grid)
-        self.raster = attach_raster(self, spec.path, spec.crs)
+        self.raster = attach_raster(self, spec.path, spec.crs, spec.nodata)
+        if spec.nodata is None and self.raster.bands[0].nodata is not None:  # then 9999 is just a code
+            self.raster = self.raster.with_fills([])
         require_class_raster(self.raster, spec.field or spec.where)
 
     def prepare(self, workers: Workers) -> None:

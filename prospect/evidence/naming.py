@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 
 # Four letters in a row. Latin-1's do not count, as they may be the bytes of Chinese names.
 _WORD = re.compile(r"[^\W\d_\x80-\xff]{4}")
+_NO_SYMBOLS = re.compile(r"\bMa?c[A-Z]|(?<= )[A-Z]{3,}\b")  # the capitals in McRae Shale and Brockman BIF
 
 
 def feature_names(labels: Iterable[str]) -> list[str]:
@@ -41,7 +42,7 @@ def unit_name(value: object) -> str:
 def unit_key(name: str) -> str:
     """The same for Granite and GRANITE. Case has meaning in map symbols, so Kg and KG stay apart."""
     name = re.sub(r"[ \t\r\n]+", " ", name)
-    in_words = name.isupper() or not re.search(r"[A-Za-z][A-Z]", name)
+    in_words = name.isupper() or not re.search(r"[A-Za-z][A-Z]", _NO_SYMBOLS.sub("", name))
     return name.casefold() if in_words and _WORD.search(name) else name
 
 

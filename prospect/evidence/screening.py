@@ -1,6 +1,7 @@
 """Rasters that open well but are not the surface that they seem: padded, stacked or merely a picture."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
@@ -15,36 +16,55 @@ _MOST_CELLS = 4 * 10**8  # sampling decodes the whole of one band
 _LEAST_VALUES = 30  # with fewer, the raster is of classes, and any may lie at its edge
 
 
-def padding_of(raster: Raster, band: int) -> float | None:
-    """What a GIS padded a clipped or reprojected raster with, if nobody declared it as nodata.
+def without_padding(raster: Raster, band: int) -> tuple[Raster, list[str]]:
+    """The raster with any padding that `band` shows made missing, and a note that says so."""
+    found = [_padding(mosaic_of((file,)), band) for file in raster.files]
+    padded = [(file, fill) for file, fill in zip(raster.files, found, strict=True) if fill is not None]
+    if not padded:
+        return raster, []
+    files = (
+        replace(file, padding=None if fill is None else (band, fill))
+        for file, fill in zip(raster.files, found, strict=True)
+    )
+    name = mosaic_of(tuple(file for file, _ in padded)).name
+    return mosaic_of(tuple(files)), [
+        f"{name} is padded with {padded[0][1]:g} without declaring it as nodata; those cells are treated as "
+        "missing. If they are data, set `nodata = []`."
+    ]
 
-    As data it would count as barren ground, inflating every rank and the validation too. It holds two
+
+def _padding(raster: Raster, band: int) -> float | None:
+    """What a GIS padded a clipped or reprojected file with, if it declares no nodata.
+
+    As data it would count as barren ground, inflating every rank and the validation too. It holds three
     corners, surrounds one body of data, and is not where that data fades out.
     """
-    grid = raster.files[0].grid if len(raster.files) == 1 else raster.grid
-    if grid.height * grid.width > _MOST_CELLS:
+    grid = raster.files[0].grid
+    if raster.bands[band - 1].nodata is not None or grid.height * grid.width > _MOST_CELLS:
         return None
     corners = [Window(row, col, 1, 1) for row in (0, grid.height - 1) for col in (0, grid.width - 1)]
     found = [raster.read(grid, corner, [band], classes=True, raw=True).item() for corner in corners]
     fill = max(found, key=found.count)
-    if found.count(fill) < 2 or fill not in _PADDINGS:
+    if found.count(fill) < 3 or fill not in _PADDINGS:
         return None
     coarse = _thinned(grid)
     values = raster.read(coarse, coarse.whole, [band], classes=True, raw=True)[0]
     padding, data = values == fill, (values != fill) & ~np.isnan(values)
-    return fill if _stands_apart(fill, values[data]) and _surrounds(padding, data) else None
+    if len(np.unique(values[data])) < _LEAST_VALUES or not _surrounds(padding, data):
+        return None
+    return None if _fades(np.abs(values - fill), padding, data) else fill
 
 
 def _thinned(grid: Grid) -> Grid:
     return grid.coarser(math.ceil(math.sqrt(grid.height * grid.width / _SAMPLE)))
 
 
-def _stands_apart(fill: float, data: np.ndarray) -> bool:
-    """Sea level, no faults nearby and a capped distance all lie at one end of the other values."""
-    if len(np.unique(data)) < _LEAST_VALUES:
-        return False
-    least, low, high, most = np.quantile(data, [0.005, 0.1, 0.9, 0.995])
-    return bool(low < fill < high or max(least - fill, fill - most) > 0.1 * (most - least))
+def _fades(departure: np.ndarray, padding: np.ndarray, data: np.ndarray) -> bool:
+    """Land nears sea level at the coast, and a density zero at its fringe. Padding starts at a step."""
+    from scipy import ndimage
+
+    rim = data & ndimage.binary_dilation(padding)
+    return not rim.any() or bool(np.median(departure[rim]) < np.median(departure[data]) / 3)
 
 
 def _surrounds(padding: np.ndarray, data: np.ndarray) -> bool:
@@ -64,10 +84,12 @@ def require_tiles(raster: Raster, band: int) -> None:
         over, under = (each.read(grid, grid.whole, [band], classes=True)[0] for each in (upper, lower))
         both = ~np.isnan(over + under)
         hidden = both.sum() > 0.9 * np.isfinite(under).sum()
-        if hidden and np.median(np.abs(over - under)[both]) > 0.25 * under[both].std():
+        if hidden and np.sqrt(np.square(over - under)[both].mean()) > 0.75 * max(
+            over[both].std(), under[both].std()
+        ):
             raise InputError(
                 f"{lower.name} lies under {upper.name} and holds other values. A list or glob is one mosaic, "
-                "where the first file wins: give different things their own layers, or put the better first."
+                "where the first file wins: give different things their own layers."
             )
 
 
@@ -82,13 +104,18 @@ def picture_notes(raster: Raster, band: int) -> list[str]:
     """A palette whose order means nothing shows as wild steps between neighbouring cells."""
     first = raster.files[0]
     if first.bands[band - 1].colour == "palette":
-        cells = first.patches([band])
+        codes = first.patches([band])
+        cells = np.where(np.isnan(codes), np.nan, np.searchsorted(np.unique(codes), codes))
         steps = np.abs(np.diff(cells))
         if (steps > 0).any() and np.median(steps[steps > 0]) > max(2, float(np.nanstd(cells)) / 2):
             raise InputError(
                 f"{raster.name} holds the numbers of colours, not measurements. Use the grid that the "
                 'picture was made from or, if the colours are map units, set kind = "categories".'
             )
-    if [each.colour for each in first.bands] != ["red", "green", "blue"]:
+    if [each.description.casefold() or each.colour for each in first.bands] != [
+        "red",
+        "green",
+        "blue",
+    ] or first.bands[0].dtype != "uint8":
         return []
     return [f"{raster.name} is a colour picture. If it shows one quantity, its grid would give a better map."]

@@ -15,8 +15,9 @@ if TYPE_CHECKING:
     from geopandas import GeoDataFrame
 
 
-def attach_raster(layer: Layer, paths: list[str], crs: str | None) -> Raster:
+def attach_raster(layer: Layer, paths: list[str], crs: str | None, nodata: list[float] | None) -> Raster:
     raster = open_raster(paths, crs)
+    raster = raster if nodata is None else raster.with_fills(nodata)
     raster.require_overlap(layer.grid)
     own = raster.files[0].grid
     layer.is_raster = True

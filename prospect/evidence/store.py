@@ -18,7 +18,7 @@ from typing import Any
 import numpy as np
 
 import prospect
-from prospect.errors import InputError
+from prospect.errors import InputError, without_credentials
 from prospect.evidence.layer import Feature, Layer
 from prospect.gis.datasets import reading
 from prospect.gis.grid import Window
@@ -178,7 +178,12 @@ def _record(layer: Layer, folder: Path) -> None:
             write_geopackage(frame, partial, label, "LineString")
         vectors[path.name] = _digest(None, str(path))
     features = [asdict(feature) for feature in layer.features]
-    record = {"features": features, "facts": layer.facts, "notes": layer.notes, "vectors": vectors}
+    record = {
+        "features": features,
+        "facts": layer.facts,
+        "notes": list(map(without_credentials, layer.notes)),
+        "vectors": vectors,
+    }
     _save_json(folder / _RECORD, record)
 
 

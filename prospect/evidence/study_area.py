@@ -162,7 +162,12 @@ def _collar(setting: tuple[Grid, int], values: Tiles) -> np.ndarray:
 def area_within_footprints(layers: Sequence[Stored], grid: Grid, folder: Path, workers: Workers) -> StudyArea:
     footprints = Footprints.of(layers, grid, workers)
     for layer in layers:
-        if (share := footprints.share_outside(layer)) > 0.5:
+        share = footprints.share_outside(layer)
+        if share == 1 and all(np.isnan(layer.tiles.load(tile)).all() for tile in layer.tiles.windows):
+            raise InputError(
+                f"Layer '{layer.name}' has only nodata on the grid. Check its file, or remove it."
+            )
+        if share > 0.5:
             layer.notes.append(
                 f"About {share:.0%} of the grid lies outside layer '{layer.name}', so is not mapped. "
                 "To map it from the other layers, set [grid] `area`."
@@ -179,8 +184,8 @@ def find_study_area(source: Boundary | Footprints, folder: Path, workers: Worker
         raise InputError(f"{source.path} covers no cell of the grid. Check [grid] `area` and `resolution`.")
     if not used:
         raise InputError(
-            "No cell has data in every raster layer, so the layers do not overlap. Run `prospect check` to "
-            "see each one's coverage, then remove the stray layer or set [grid] `area`."
+            "No cell has data in every raster layer, so the layers do not overlap. "
+            "Remove the stray layer, or set [grid] `area`."
         )
     cells, square_metres, corners = zip(*filter(None, parts), strict=True)
     (top, left), (bottom, right) = (

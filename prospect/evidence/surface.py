@@ -5,7 +5,7 @@ import numpy as np
 from prospect.errors import InputError
 from prospect.evidence.layer import Feature, Layer
 from prospect.evidence.naming import feature_names
-from prospect.evidence.screening import padding_of, picture_notes, require_tiles
+from prospect.evidence.screening import picture_notes, require_tiles, without_padding
 from prospect.evidence.sources import attach_raster
 from prospect.gis.datasets import reading
 from prospect.gis.grid import Grid, Window
@@ -18,9 +18,7 @@ MAX_BANDS = 250
 class Surface(Layer):
     def __init__(self, name: str, spec: SurfaceSpec, grid: Grid) -> None:
         super().__init__(name, grid)
-        self.raster = attach_raster(self, spec.path, spec.crs)
-        self.raster = self.raster if spec.nodata is None else self.raster.with_fills(spec.nodata)
-        self.fills_are_known = spec.nodata is not None
+        self.raster = attach_raster(self, spec.path, spec.crs, spec.nodata)
         count = len(self.raster.bands)
         self.numbers = list(dict.fromkeys(spec.bands or range(1, count + 1)))
         if max(self.numbers) > count:
@@ -38,16 +36,13 @@ class Surface(Layer):
         )
 
     def prepare(self, workers: Workers) -> None:
+        band = self.numbers[0]
         with reading():
-            require_tiles(self.raster, self.numbers[0])
-            self.notes += picture_notes(self.raster, self.numbers[0])
-            fill = None if self.fills_are_known else padding_of(self.raster, self.numbers[0])
-        if fill is not None:
-            self.raster = self.raster.with_fills([fill])
-            self.notes.append(
-                f"{self.raster.name} is padded with {fill:.8g} without declaring it as nodata; those cells "
-                "are treated as missing. If they are measurements, set `nodata = []`."
-            )
+            if self.raster.files[0].fills is None:
+                self.raster, notes = without_padding(self.raster, band)
+                self.notes += notes
+            require_tiles(self.raster, band)
+            self.notes += picture_notes(self.raster, band)
 
     def read(self, window: Window) -> np.ndarray:
         return self.raster.read(self.grid, window, self.numbers)

@@ -22,6 +22,7 @@ from prospect.gis.paths import REMOTE_SETTINGS, is_local, suffix, without_query
 from prospect.gis.truncation import count_words, cut_short
 
 _OPEN_AT_ONCE = 32
+_TEXT_GRIDS = "AAIGrid", "GSAG", "GRASSASCIIGrid"
 _HEADER_WORDS = 9  # the fewest that a text grid starts with
 _SETTINGS = REMOTE_SETTINGS | {
     "GDAL_CACHEMAX": 192 * 2**20,
@@ -72,6 +73,8 @@ def opened(path: str) -> Iterator[rasterio.DatasetReader]:
         datasets = _thread.datasets
         try:
             if path not in datasets:
+                if "://" in path and suffix(path) in (".nc", ".h5"):
+                    raise _not_over_network(path)  # and HDF5 would print the whole URL
                 if len(datasets) >= _OPEN_AT_ONCE:
                     datasets.pop(next(iter(datasets))).close()
                 # Cloud guides have users turn this off, and a sidecar's nodata, scale or mask is then lost.
@@ -79,8 +82,15 @@ def opened(path: str) -> Iterator[rasterio.DatasetReader]:
                     datasets[path] = rasterio.open(path)
                     datasets[path].mask_flag_enums  # noqa: B018  (GDAL looks for sidecars on first use)
             yield datasets[path]
-        except RasterioError as error:
+        except (RasterioError, UnicodeError) as error:  # GDAL's message may quote binary data
             raise _unreadable(path, error.__cause__ or error) from None
+
+
+def _not_over_network(path: str) -> InputError:
+    return InputError(
+        f"{path} is in a format that cannot be checked for a lost end over the network. "
+        "Download it, or serve it as a GeoTIFF."
+    )
 
 
 def _unreadable(path: str, cause: object) -> InputError:
@@ -96,8 +106,13 @@ def require_whole(dataset: rasterio.DatasetReader, path: str) -> None:
     file, header = dataset.files[0] if dataset.files else path, dataset.tags(ns="ENVI")
     if sign := cut_short(file):
         raise _unreadable(path, sign)
-    is_text = dataset.driver in ("AAIGrid", "GSAG", "GRASSASCIIGrid") and is_local(file)
-    if is_text and count_words(file) < math.prod(dataset.shape) + _HEADER_WORDS:
+    if "://" in path and dataset.driver in ("ENVI", "netCDF", *_TEXT_GRIDS):
+        raise _not_over_network(path)
+    if (
+        dataset.driver in _TEXT_GRIDS
+        and is_local(file)
+        and count_words(file) < math.prod(dataset.shape) + _HEADER_WORDS
+    ):
         raise _unreadable(path, "it has fewer numbers than cells")
     if dataset.driver == "ENVI" and is_local(file) and header.get("file_compression") != "1":
         cells = math.prod(dataset.shape) * sum(np.dtype(dtype).itemsize for dtype in dataset.dtypes)

@@ -34,7 +34,7 @@ _BELOW_DETECTION = {
 }
 _FULL_WIDTH = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)}  # from Chinese and Japanese keyboards
 # Laboratories' codes for a missing sample, such as -99 and -5555, which no detection limit resembles.
-_FILLS = (*CERTAIN, *(-int(digit * count) for digit in "123456789" for count in range(2, 7)))
+_FILLS = (*CERTAIN, -99, *(-int(digit * count) for digit in "123456789" for count in range(3, 7)))
 _PART = r"(\d+(?:[.,]\d+)?)"
 _ANGLE = re.compile(
     rf"([NSEWO]?)\s*([-+−]?){_PART}(?:[°º˚d:度\s]+(?:{_PART}(?:['′’m:分\s]+(?:{_PART}[\"″”'′’秒]*)?)?)?)?\s*([NSEWO]?)"

@@ -31,7 +31,9 @@ def anchored(path: str, folder: Path) -> str:
     """A recipe's path made absolute. Windows separators work everywhere."""
     if parts := _SUBDATASET.fullmatch(path):
         return parts["driver"] + anchored(parts["file"], folder) + parts["variable"]
-    return str(folder / Path(path.replace("\\", "/")).expanduser()) if is_local(path) else path
+    if is_local(path):
+        return str(folder / Path(path.replace("\\", "/")).expanduser())
+    return path.replace(" ", "%20").replace("'", "%27") if path.startswith("http") else path
 
 
 def sha256_of(file: Path) -> str:

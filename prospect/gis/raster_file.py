@@ -1,5 +1,6 @@
 """One raster file: its metadata, and its cells with every kind of missing value as NaN."""
 
+import re
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -42,6 +43,7 @@ class RasterFile:
     alpha: int | None
     files: tuple[str, ...]  # everything GDAL reads for it, sidecars too
     fills: tuple[float, ...] | None = None  # what means missing, besides nodata; if None, it is judged
+    padding: tuple[int, float] | None = None  # a band, and its value where every band is missing
 
     def read(self, window: Window, bands: Sequence[int], dtype: DTypeLike, raw: bool) -> np.ndarray:
         """(bands, height, width) for a window inside the file. `raw` leaves out scale and offset."""
@@ -57,6 +59,10 @@ class RasterFile:
                 self._blank_missing(band, before, after, doubting=not raw and self.fills is None)
                 if not raw and (band.scale, band.offset) != (1, 0):
                     after[:] = after * np.float64(band.scale) + band.offset
+            if self.padding:
+                values[
+                    :, dataset.read(self.bands[self.padding[0] - 1].index, window=area) == self.padding[1]
+                ] = np.nan
             if self.alpha:
                 values[:, dataset.read(self.alpha, window=area) == 0] = np.nan
             if self.has_mask:
@@ -78,11 +84,13 @@ class RasterFile:
                 and (cells := values == as_read).any()
             ):
                 values[cells] = np.nan
-                self._note_fill(f"{stored[cells][0] if stored.dtype.kind != 'f' else fill:.12g}")
+                self._note_fill(
+                    f"{stored[cells][0] if stored.dtype.kind != 'f' else fill:.12g}", fill in CERTAIN
+                )
         if lowest <= -HUGE or highest >= HUGE:
             values[np.abs(values) >= HUGE] = np.nan
             if band.nodata is None or not abs(band.nodata) >= HUGE:
-                self._note_fill("values beyond ±1e18")
+                self._note_fill("values beyond ±1e18", True)
 
     @cached_property
     def _lone_fills(self) -> dict[int, list[float]]:
@@ -103,8 +111,9 @@ class RasterFile:
             ]
         return np.stack(found, axis=1)
 
-    def _note_fill(self, fill: str) -> None:
-        note(f"{self.path} holds {fill} without declaring it as nodata; those cells are treated as missing.")
+    def _note_fill(self, fill: str, certain: bool) -> None:
+        told = f"{self.path} holds {fill} without declaring it as nodata; those cells are treated as missing."
+        note(told if certain else f"{told} If they are data, set `nodata = []`.")
 
 
 def _is_nodata(stored: np.ndarray, nodata: float) -> np.ndarray:
@@ -117,6 +126,8 @@ def _is_nodata(stored: np.ndarray, nodata: float) -> np.ndarray:
 def _alpha_band(dataset: rasterio.DatasetReader) -> int | None:
     """GDAL labels the fourth of four byte bands alpha by default, even when it is the near infrared."""
     if dataset.count == 1 or dataset.colorinterp[-1] != ColorInterp.alpha:
+        return None
+    if not re.search("^$|alpha|mask", dataset.descriptions[-1] or "", re.IGNORECASE):
         return None
     for sixteenths in (8, 4, 12, 1, 15):  # until a row that is not all fill
         row = rasterio.windows.Window(0, dataset.height * sixteenths // 16, dataset.width, 1)

@@ -23,7 +23,7 @@ def table_shapes(table: DataFrame, x: str | None, y: str | None, crs: CRS, path:
             if names[0] in (None, p[0]) and names[1] in (None, p[1])
         ]
         pairs = [pair for pair in pairs if pair[2] == crs.is_geographic] or pairs
-        if not any(names) and (column := _wkt_column(table, points_too=not pairs)) is not None:
+        if not any(names) and (column := _wkt_column(table, any_name=not pairs)) is not None:
             return _from_wkt(column, path)
         if len(pairs) != 1:
             raise InputError(
@@ -41,7 +41,11 @@ def table_shapes(table: DataFrame, x: str | None, y: str | None, crs: CRS, path:
 
 
 def is_zone_column(name: str) -> bool:
-    return bool(re.fullmatch(r"([a-z]{3}\d*)?(zone|zona|huso|fuso)(no|number)?", folded(name)))
+    return bool(
+        re.fullmatch(
+            r"((utm|mga|amg|gda|agd|wgs|nad|map|grid)\d*)*(zone|zona|huso|fuso)(no|number)?", folded(name)
+        )
+    )
 
 
 def _require_one_zone(table: DataFrame, crs: CRS, path: str) -> None:
@@ -50,9 +54,9 @@ def _require_one_zone(table: DataFrame, crs: CRS, path: str) -> None:
         return
     for name, column in table.items():
         if is_zone_column(str(name)):
-            zones = column.dropna().astype("string").str.extract(r"^\D*(\d+)", expand=False).astype(float)
-            away = (zones - int(own[1])).abs()
-            if away.le(_ZONES_APART).all() and away.any():
+            zones = column.dropna().astype("string").str.extract(r"(\d+)\D*$", expand=False).astype(float)
+            away = (zones[zones.between(1, 60)] - int(own[1])).abs()
+            if away.le(_ZONES_APART).sum() > len(zones) / 2 and away.any():
                 raise InputError(
                     f"{path}: column '{name}' puts row {away.idxmax()} in zone {zones[away.idxmax()]:g}, "
                     f"but `crs` is zone {own[1]}. Keep one zone with `where`, correct `crs`, or use "
@@ -60,10 +64,12 @@ def _require_one_zone(table: DataFrame, crs: CRS, path: str) -> None:
                 )
 
 
-def _wkt_column(table: DataFrame, points_too: bool) -> Series | None:
-    """A column of geometries as text, which QGIS and PostGIS export."""
-    kinds = "LINESTRING|POLYGON|GEOMETRYCOLLECTION" + "|POINT" * points_too
-    for _, column in table.select_dtypes(["object", "string"]).items():
+def _wkt_column(table: DataFrame, any_name: bool) -> Series | None:
+    """A column of geometries as text. Beside coordinates, only a GIS's own, of lines or polygons, counts."""
+    kinds = "LINESTRING|POLYGON|GEOMETRYCOLLECTION" + "|POINT" * any_name
+    for name, column in table.select_dtypes(["object", "string"]).items():
+        if not (any_name or re.fullmatch("wkt|wktgeom|(the)?geom(etry)?|shape", folded(name))):
+            continue
         if column.dropna().head(1).astype("string").str.match(rf"(?i)(MULTI)?({kinds}) ?Z?M? ?\(").any():
             return column
     return None

@@ -58,8 +58,10 @@ def _unreadable(path: str, error: object) -> InputError:
 
 def _sources(path: str) -> list[str]:
     """The names under which GDAL opens the file. It does not look into an archive's folders itself."""
-    if not is_local(path):
-        return [path]
+    if not is_local(path):  # pyogrio misses a zip's extension before a query
+        return [
+            f"/vsizip/{{/vsicurl/{path}}}" if suffix(path) == ".zip" and path.startswith("http") else path
+        ]
     if suffix(path) != ".zip":
         # As a "subfile", pyogrio does not take the name for a URL, and GDAL leaves no .gfs beside a GML.
         return [f"/vsisubfile/0,{path}" if set(path) & set("!;") or suffix(path) == ".gml" else path]

@@ -21,6 +21,7 @@ from prospect.svm.scoring import Expansion
 FORMAT = 1
 MOST_BYTES = 2**30  # unpacked
 _NAME = "prospect-model"
+_REPORTED = {"deposits", "features", "kernel", "search", "history", "candidates", "on_bound"}
 _PARTS = {
     "scaling": ("knots", "levels", "neutral"),
     "score": ("centres", "weights", "bias"),
@@ -133,6 +134,7 @@ def _fits_together(model: Model) -> bool:
         and scaling.neutral.shape == (width,) == scaling.knots.shape[:1]
         and model.score.centres.shape[1] == model.members.centres.shape[1] == width
         and len(model.score.bias) == 1
+        and model.training.keys() >= _REPORTED
         and all(layer.radius is None or 0 < layer.radius < 1e7 for layer in model.layers.values())
         and 0 < model.cell_metres < 1e7
         and 0 <= model.reach < 1e8

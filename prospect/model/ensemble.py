@@ -85,6 +85,7 @@ def _averaged(table: Table, spec: ModelSpec, rng: np.random.Generator, n_jobs: i
 
 def _published(table: Table, spec: ModelSpec, rng: np.random.Generator, n_jobs: int) -> Ensemble:
     """One SVM makes the map. The others, on other background, only measure its uncertainty."""
+    table = replace(table, deposits=table.deposits.at_most(_MOST_DEPOSIT_ROWS, rng))
     count, weights = len(table.deposits), np.ones(table.deposits.features.shape[1], np.float32)
     grounds = [
         rng.choice(len(table.background), count, count > len(table.background)) for _ in range(MEMBERS)

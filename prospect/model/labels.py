@@ -99,6 +99,7 @@ class LabelFile:
         if not 0 < cells["zero"] < cells["known"] / 2:
             return [0]
         if cells["known"] < raster.coverage(self.grid) * self.grid.height * self.grid.width / 2:
+            note(f"0 in {raster.name} is taken as a class. If it means no label, set `unlabelled = [0]`.")
             return []
         note(f"0 in {raster.name} is taken as no label. If it is a class, set `unlabelled = []`.")
         return [0]

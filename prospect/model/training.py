@@ -48,7 +48,7 @@ def gather(
     terms, notes = plan_terms(layers, area, sampled, {} if plain else NEIGHBOURHOODS)
     stack = Stack(terms, layers, area.grid, workers)
     deposits = known.place(
-        (area.holds, OUTSIDE), (stack.has_evidence, "with no evidence (nodata, or masked) in any layer")
+        (area.holds, OUTSIDE), (stack.has_evidence, "on nodata, masked ground or `workings` in every layer")
     )
     sample, at_deposits = stack.at(*cells, sampled), stack.at(deposits.rows, deposits.cols)
     notes += _gap_notes(stack, at_deposits, deposits)

@@ -1,5 +1,6 @@
 """Whether a model suits other ground."""
 
+import json
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
@@ -81,11 +82,16 @@ def differences(model: Model, layers: Sequence[Stored], area: StudyArea, source:
 
 def _require_same_settings(seen: SeenLayer, layer: Stored, source: str) -> None:
     for key, then in seen.settings.items():
-        if (now := layer.facts.get(key)) != then:
+        now = layer.facts.get(key)
+        if _spaceless(now) != _spaceless(then):
             raise InputError(
                 f"{source}: layer '{layer.name}' has {key} = {now!r}, but had {then!r} in training. "
                 "Use the same options."
             )
+
+
+def _spaceless(setting: object) -> str:
+    return json.dumps(setting, sort_keys=True).replace(" ", "")
 
 
 def _other_measure(label: str, feature: Feature, seen: SeenFeature, source: str) -> list[str]:

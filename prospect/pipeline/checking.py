@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from prospect.errors import InputError
+from prospect.errors import InputError, without_credentials
 from prospect.evidence.layer import Layer
 from prospect.evidence.store import Stored, store
 from prospect.evidence.study_area import Boundary, area_within_footprints, find_study_area
@@ -110,6 +110,7 @@ def _check_district(district: District, checked: Checked, workers: Workers) -> N
         with checked.attempt(), reading():
             checked.count(known.place(*[(partial(_is_inside, boundary), OUTSIDE)] if boundary else []))
     checked.notes += district.notes
+    checked.notes = list(map(without_credentials, checked.notes))
     if not (spec.deposits or spec.labels):
         checked.notes.append(
             "There is no [deposits] table, so only `prospect evidence` and `predict` can run."

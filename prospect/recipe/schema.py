@@ -18,6 +18,7 @@ from prospect.recipe.inputs import (
 
 MAX_LAYERS = 500
 LayerName = Annotated[str, Field(pattern=r"^\w[\w -]{0,63}$")]  # it becomes part of file names
+Fills = Annotated[list[FiniteFloat], BeforeValidator(listed, json_schema_input_type=float | list[float])]
 
 
 class GridSpec(Section):
@@ -73,10 +74,7 @@ class SurfaceSpec(Detectable):
     """A raster. A glob or a list is a mosaic."""
     bands: list[Annotated[int, Field(ge=1)]] | None = Field(None, min_length=1)
     """The bands to use, counted from 1. Default: all."""
-    nodata: (
-        Annotated[list[FiniteFloat], BeforeValidator(listed, json_schema_input_type=float | list[float])]
-        | None
-    ) = None
+    nodata: Fills | None = None
     """Stored values that mean missing, besides the file's own. Default: found from the values."""
 
 
@@ -88,6 +86,8 @@ class CategoriesSpec(VectorKeys):
     """Polygons, or a class raster (a glob or a list is a mosaic)."""
     field: str | None = None
     """The column that names the unit. Without it, ground is inside or outside the polygons."""
+    nodata: Fills | None = None
+    """A class raster's codes that mean missing, besides the file's own. Default: found from the values."""
 
 
 class StructuresSpec(VectorInput):

@@ -54,11 +54,11 @@ def test_slips_are_refused(tmp_path):
 
 
 def test_names_are_one_unit_in_any_case_but_map_symbols_are_not(tmp_path):
-    spelt = ["GRANITE", "Granite", "iron  formation", "Iron Formation", "Kg", "KG", "pCgn", "Pcgn"]
+    spelt = ["GRANITE", "Granite", "mcrae  bif", "McRae BIF", "Kg", "KG", "pCgn", "Pcgn"]
     shapes = [box(0, 5 * place, 40, 5 * place + 5) for place in range(8)]
     for step in (1, -1):
         found = units(write_vector(tmp_path / "a.gpkg", shapes[::step], unit=spelt[::step]), field="unit")
-        assert found[0, :40:5].tolist() == ["Granite"] * 2 + ["Iron Formation"] * 2 + spelt[4:]
+        assert found[0, :40:5].tolist() == ["Granite"] * 2 + ["McRae BIF"] * 2 + spelt[4:]
 
 
 @pytest.mark.parametrize("column", [{"OBJECTID": range(20)}, {"size": np.arange(1, 21) ** 0.5 * np.pi}])
@@ -91,3 +91,10 @@ def test_a_class_raster_gives_its_units_by_name(tmp_path):
 def test_measurements_are_not_taken_for_units(tmp_path):
     with pytest.raises(InputError, match='use kind = "surface"'):
         units(write_raster(tmp_path / "a.tif", VALUES / 7))
+
+
+def test_9999_is_a_code_unless_it_is_the_only_sign_of_nodata(tmp_path):
+    codes = np.where(np.indices(GRID.shape)[1] < 9, 9999, VALUES // 50).astype("int16")
+    assert units(write_raster(tmp_path / "a.tif", codes, nodata=-1))[0, 0] == "9999"
+    path = write_raster(tmp_path / "b.tif", codes)
+    assert (units(path)[0, 0], units(path, nodata=[])[0, 0]) == ("gap", "9999")

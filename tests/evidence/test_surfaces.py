@@ -67,13 +67,35 @@ def test_zero_padding_is_missing_unless_the_recipe_says_otherwise(tmp_path, data
         np.maximum(300 - 13 * np.hypot(ROWS - 20, COLS - 25), 0),
         np.where((ROWS % 9 > 4) & (COLS % 9 > 4), HILLS, 0),
         np.where(CORNERS, 0, 5 + ROWS // 10),
+        np.where(COLS > 20, HILLS, 0),
+        np.sin(ROWS / 9) * np.sin(COLS / 7),
     ],
-    ids=["an island in the sea", "anomalies alone", "classes"],
+    ids=["an island in the sea", "anomalies alone", "classes", "cover beyond a fault", "waves"],
 )
 def test_zeros_that_are_data_are_kept(tmp_path, values):
     assert_array_equal(
         surface(write_raster(tmp_path / "a.tif", values.astype("float32")))[0], values.astype("float32")
     )
+
+
+def test_padding_is_found_in_each_tile_and_spares_other_bands_zeros(tmp_path):
+    flags = (ROWS % 2).astype("float32")
+    padded = np.where(CORNERS, 0, [np.where(HOLE, 32767, HILLS), flags])
+    first = write_raster(tmp_path / "a.tif", padded.astype("float32"))
+    assert_array_equal(
+        surface(first)[0], [np.where(CORNERS | HOLE, np.nan, HILLS), np.where(CORNERS, np.nan, flags)]
+    )
+    assert_array_equal(
+        surface([first, write_raster(tmp_path / "b.tif", np.stack([HILLS, flags]))])[0], [HILLS, flags]
+    )
+
+
+def test_a_named_fourth_band_is_not_alpha(tmp_path):
+    bands = np.stack([VALUES] * 3 + [HOLE * 255]).astype("uint8")
+    with rasterio.open(path := write_raster(tmp_path / "a.tif", bands), "r+") as file:
+        file.descriptions = "K", "Th", "U", "granite"
+    values, notes = surface(path)
+    assert (values == bands).all() and not notes
 
 
 def test_each_band_has_its_own_mask(tmp_path):

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
-from prospect.errors import InputError
+from prospect.errors import InputError, without_credentials
 from prospect.gis.grid import Grid, Window
 from prospect.gis.rasters import open_raster
 from prospect.gis.vectors import is_raster, read_native
@@ -94,3 +94,28 @@ def test_a_file_that_changed_on_the_server_is_read_anew(tmp_path):
             write_vector(tmp_path / "a.geojson", [GRID.polygon()], size=[factor])
             assert (open_raster(f"http://{host}/a.tif").read(GRID, GRID.whole) == VALUES * factor).all()
             assert read_native(f"http://{host}/a.geojson", columns=["size"])["size"][1] == factor
+
+
+def test_a_signed_zip_opens_and_formats_that_hide_a_lost_end_do_not(tmp_path):
+    write_vector(tmp_path / "a.gpkg", [GRID.polygon()])
+    shutil.make_archive(tmp_path / "a", "zip", tmp_path, "a.gpkg")
+    write_raster(tmp_path / "a.asc", driver="AAIGrid")
+    with served(tmp_path) as host:
+        assert read_native(f"http://{host}/a.zip?sig=1").area[1] == 2e7
+        with pytest.raises(InputError, match="Download it"):
+            open_raster(f"http://{host}/a.asc")
+
+
+@pytest.mark.parametrize(
+    ("text", "kept"),
+    [
+        ("/work/http:/me:SECRET@host/a.toml?sig=SECRET is gone", "/work/http:/host/a.toml is gone"),
+        ("path = ['https://host/a.tif?sig=SECRET', 'b.tif']", "path = ['https://host/a.tif', 'b.tif']"),
+        ('path = "https://host/a.tif?by=O\'Neil &sig=SECRET"', 'path = "https://host/a.tif"'),
+        ("a.tif?sig=SECRET, band 1: IReadBlock failed", "a.tif band 1: IReadBlock failed"),
+        ("/vsicurl?url=SECRET PG:user=me password=SECRET", "/vsicurl PG:user=me password=..."),
+        ("Did you mean 'a.tif'? See https://host/@me.", "Did you mean 'a.tif'? See https://host/@me."),
+    ],
+)
+def test_secrets_are_cut_from_text_and_the_rest_stays(text, kept):
+    assert without_credentials(text) == kept

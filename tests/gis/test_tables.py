@@ -172,6 +172,8 @@ def test_geometries_written_as_text_are_read(tmp_path):
     text = f'WKT,x,y\n"{long.wkt}",0,0\n,,1\n"LINESTRING Z (0 0 5, 3 4 5)",1,2\n'
     frame = read_native(saved(tmp_path, text), crs="EPSG:32750")
     assert shapely.length(frame.geometry.to_numpy()) == pytest.approx([2 * np.pi, 5])
+    leased = 'x,y,lease\n3,4,"POLYGON ((0 0, 9 0, 9 9, 0 0))"\n'
+    assert read_native(saved(tmp_path, leased), crs="EPSG:32750").geometry[2] == shapely.Point(3, 4)
     assert read_native(saved(tmp_path, "geom,id\nPOINT (3 4),1\n"), crs="EPSG:32750").geometry[2].y == 4
     with pytest.raises(InputError, match="row 4, is not a geometry"):
         read_native(saved(tmp_path, text.replace("4 5)", "4")), crs="EPSG:32750")
@@ -185,7 +187,7 @@ def test_northings_saved_as_displayed_are_refused(tmp_path):
 
 @pytest.mark.parametrize("crs", ["EPSG:28350", "EPSG:32750", "+proj=utm +zone=50 +south"])
 def test_rows_of_another_zone_are_refused(tmp_path, crs):
-    path = saved(tmp_path, "x,y,MGA_Zone\n512345,7491234,50K\n523456,7495678,51K\n")
+    path = saved(tmp_path, "x,y,MGA_Zone\n512345,7491234,50K\n523456,7495678,MGA94_51\n523456,7495678,0\n")
     with pytest.raises(InputError, match="row 3 in zone 51, but `crs` is zone 50"):
         read_native(path, crs=crs)
     assert len(read_native(path, crs=crs, where="MGA_Zone == '50K'")) == 1
@@ -193,8 +195,8 @@ def test_rows_of_another_zone_are_refused(tmp_path, crs):
 
 
 def test_laboratory_codes_are_not_detection_limits():
-    values, below = assays(pd.Series(["-5555", "-99", "-1e32", "-9999.99", "-5", "55"], name="Cu"), "a.csv")
-    assert_array_equal(values, [np.nan] * 4 + [5, 55])
+    values, below = assays(pd.Series(["-5555", "-99", "-1e32", "-9999.99", "-22", "55"], name="Cu"), "a.csv")
+    assert_array_equal(values, [np.nan] * 4 + [22, 55])
     assert below.tolist() == [False] * 4 + [True, False]
 
 

@@ -140,7 +140,7 @@ def resolution_in_degrees(district):
 
 def all_nodata(district):
     write_raster(district.folder / "void.tif", district.noise * np.nan, district.grid)
-    return changed(district, "noise", path="void.tif"), "do not overlap"
+    return changed(district, "noise", path="void.tif"), "'noise' has only nodata"
 
 
 def truncated_tile(district):

@@ -102,7 +102,8 @@ def test_zero_is_a_class_where_nodata_marks_the_unlabelled_ground(ground, tmp_pa
     district, truth = ground
     codes = np.nan_to_num(read_map(district.folder / "labels.tif")).astype("uint8") - 1
     path = write_raster(tmp_path / "a.tif", codes, district.grid, nodata=255)
-    assert label_counts(district, path=path) == (dict.fromkeys("012", 6 * 49), [])
+    counts, notes = label_counts(district, path=path)
+    assert counts == dict.fromkeys("012", 6 * 49) and "taken as a class" in notes[0]
     path = write_raster(tmp_path / "b.tif", (truth - 1).astype("uint8"), district.grid)
     counts, notes = label_counts(district, path=path)
     assert list(counts) == ["1", "2"] and "taken as no label" in notes[0]

@@ -62,10 +62,11 @@ def test_credentials_reach_no_output(tmp_path):
     district = make_district(tmp_path / "data")
     holed = np.pad(district.noise[:-2, :-2], 1, constant_values=-9999)
     write_raster(district.folder / "noise.tif", holed, district.grid)
+    write_raster(district.folder / "magnetics.tif", np.pad(district.magnetics[3:-3, 3:-3], 3), district.grid)
     with served(district.folder) as host:
         layers = {
-            name: spec | {"path": f"http://me:hunter2@{host}/{spec['path']}?token=hunter2"}
-            for name, spec in district.layers("noise", "faults").items()
+            name: spec | {"path": f"http://me:hunter2@{host}/{spec['path']}?by=O'Neil & co&token=hunter2"}
+            for name, spec in district.layers("noise", "magnetics", "faults").items()
         }
         recipe = district.variant(layers=layers)
         recipe.write_text(f"# see http://{host}/about\n#why?\n{recipe.read_text()}")

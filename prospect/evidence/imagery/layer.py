@@ -150,7 +150,6 @@ class Imagery(Layer):
         self._fit(
             Moments.total([each.rescaled(*match) for each, match in zip(moments, matches, strict=True)])
         )
-        self.notes = list(map(without_credentials, self.notes))
 
     def _survey_scene(
         self, workers: Workers, ground: Ground, window: Window, mapped: Window
