@@ -83,14 +83,16 @@ def require_tiles(raster: Raster, band: int) -> None:
         grid = _thinned(lower.files[0].grid)
         over, under = (each.read(grid, grid.whole, [band], classes=True)[0] for each in (upper, lower))
         both = ~np.isnan(over + under)
-        hidden = both.sum() > 0.9 * np.isfinite(under).sum()
-        if hidden and np.sqrt(np.square(over - under)[both].mean()) > 0.75 * max(
-            over[both].std(), under[both].std()
-        ):
+        if both.sum() > 0.9 * np.isfinite(under).sum() and _differ(over[both], under[both]):
             raise InputError(
                 f"{lower.name} lies under {upper.name} and holds other values. A list or glob is one mosaic, "
                 "where the first file wins: give different things their own layers."
             )
+
+
+def _differ(one: np.ndarray, other: np.ndarray) -> bool:
+    """By more than a survey does from its own coarser copy."""
+    return bool(np.sqrt(np.square(one - other).mean()) > 0.75 * max(one.std(), other.std()))
 
 
 def _stacked(raster: Raster) -> list[tuple[Raster, Raster]]:
@@ -112,10 +114,7 @@ def picture_notes(raster: Raster, band: int) -> list[str]:
                 f"{raster.name} holds the numbers of colours, not measurements. Use the grid that the "
                 'picture was made from or, if the colours are map units, set kind = "categories".'
             )
-    if [each.description.casefold() or each.colour for each in first.bands] != [
-        "red",
-        "green",
-        "blue",
-    ] or first.bands[0].dtype != "uint8":
+    names = [each.description.casefold() or each.colour for each in first.bands]
+    if names != ["red", "green", "blue"] or first.bands[0].dtype != "uint8":
         return []
     return [f"{raster.name} is a colour picture. If it shows one quantity, its grid would give a better map."]

@@ -134,11 +134,8 @@ def rounding(frame: GeoDataFrame) -> float:
     _, system, sample = frame.attrs["origin"]
     crs, points = CRS(system), np.frombuffer(sample).reshape(-1, 2)
     metres = crs.axis_info[0].unit_conversion_factor * (6.371e6 if crs.is_geographic else 1)
-    for step in 10.0 ** np.arange(5, -4, -1):
-        if (
-            np.abs(points / step - np.round(points / step)).max() < 1e-6
-            and len(np.unique(points, axis=0)) > 1
-        ):
+    for step in 10.0 ** np.arange(5, -4, -1) if np.ptp(points, axis=0).any() else ():
+        if np.abs(points / step - np.round(points / step)).max() < 1e-6:
             return step * metres
     return 0.0
 
