@@ -6,7 +6,6 @@ planted in it. Each side starts from the same GeoTIFF, in a process of its own, 
 """
 
 import argparse
-import os
 import tempfile
 import threading
 import time
@@ -21,14 +20,13 @@ import rasterio
 import shapely
 from skimage import feature, transform
 
-from benchmarks.measuring import verdict
+from benchmarks.measuring import real_data, verdict
 from prospect.evidence.detection.lineaments import find_lineaments
 from prospect.evidence.detection.rings import find_rings
 from prospect.gis.rasters import open_raster
 from prospect.workers import Workers
 from tests.evidence import planted_terrain as planted
 
-DATA = Path(os.environ.get("PROSPECT_TEST_DATA", Path(__file__).parents[2] / "shared" / "data"))
 SEED = 3000  # no setting was chosen on this seed or those after it
 SPEED_UP, MEMORY = 2, 2e9
 
@@ -117,7 +115,7 @@ def race(name, detectors, surface, folder):
 
 
 def speed(width, height, folder):
-    terrain = planted.mirrored(planted.real_surface(DATA, "Kalimantan DEM")[0], height, width)
+    terrain = planted.mirrored(planted.real_surface(real_data(), "Kalimantan DEM")[0], height, width)
     surface, faults = planted.plant_faults(terrain, max(4, terrain.size // 100_000), SEED)
     found = race("Lineaments", (our_lines, their_lines), surface, folder)
     ours, theirs = (planted.length_found(faults, lines) for lines in found)
@@ -178,7 +176,7 @@ def accuracy():
     for columns, row in tables.items():
         print(f"\n| Surface | {columns} |\n" + "|---" * (columns.count("|") + 2) + "|")
         for name in planted.SURFACES:
-            print("|", " | ".join(map(str, [name, *row(*planted.real_surface(DATA, name))])), "|")
+            print("|", " | ".join(map(str, [name, *row(*planted.real_surface(real_data(), name))])), "|")
 
 
 def main():
