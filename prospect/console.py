@@ -71,10 +71,10 @@ def carry_out(command: Callable[..., Result], *arguments: Any, **options: Any) -
 
 
 def _dropped(dropped: list[dict]) -> str:
-    from prospect.model.deposits import rows_by_reason
+    from prospect.model.deposits import first_rows, rows_by_reason
 
     return "".join(
-        f"\n  {len(rows)} {reason}: row {', '.join(map(str, rows[:8]))}{', ...' if len(rows) > 8 else ''}"
+        f"\n  {len(rows)} {reason}: row {first_rows(rows)}"
         for reason, rows in rows_by_reason(dropped).items()
     )
 

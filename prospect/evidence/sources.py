@@ -21,7 +21,7 @@ def attach_raster(layer: Layer, paths: list[str], crs: str | None, nodata: list[
     raster.require_overlap(layer.grid)
     own = raster.files[0].grid
     layer.is_raster = True
-    layer.files += [name for file in raster.files for name in file.files or [file.path]]
+    layer.files += raster.files_read
     layer.facts |= {
         "crs": crs_label(own.crs),
         "resolution": round(own.cell_metres, 2),

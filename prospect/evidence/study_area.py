@@ -34,7 +34,7 @@ class Boundary:
                 raise InputError(f"{path} is a raster, so [grid] `where` does not apply. Remove it.")
             self.shape = open_raster(path, grid.crs)
             self.shape.require_overlap(grid)
-            self.files = [name for file in self.shape.files for name in file.files]
+            self.files = self.shape.files_read
             return
         keys = {"layer": spec.layer, "where": spec.where}
         frame = read_features(path, grid, crs=grid.crs, **keys)

@@ -69,6 +69,11 @@ def note_unknown_shift(path: str, own: CRS, target: CRS) -> None:
         )
 
 
+def unit_metres(crs: CRS) -> float:
+    """The length of one unit of its coordinates; for a degree, that along a meridian of a round Earth."""
+    return crs.axis_info[0].unit_conversion_factor * (6.371e6 if crs.is_geographic else 1)
+
+
 def near_longitude(longitude: np.ndarray, centre: float) -> np.ndarray:
     """The same meridians, named within half a turn of `centre`, so 181° stays next to 179°."""
     with np.errstate(invalid="ignore"):

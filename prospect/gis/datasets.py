@@ -6,7 +6,7 @@ import re
 import threading
 import warnings
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -68,8 +68,7 @@ def reading() -> Iterator[None]:
 
 @contextmanager
 def opened(path: str) -> Iterator[rasterio.DatasetReader]:
-    with ExitStack() as stack:
-        stack.enter_context(reading())
+    with reading():
         datasets = _thread.datasets
         try:
             if path not in datasets:

@@ -7,7 +7,7 @@ import numpy as np
 import shapely
 from pyproj import CRS
 
-from prospect.gis.crs import LON_LAT, Bounds, near_longitude, reproject, same_mine_grid
+from prospect.gis.crs import LON_LAT, Bounds, near_longitude, reproject, same_mine_grid, unit_metres
 from prospect.gis.grid import EDGE_METRES, Grid
 
 NEARBY = 15  # degrees around the grid within which its projection is trusted
@@ -75,8 +75,7 @@ def _received(geometries: np.ndarray, crs: CRS, grid: Grid) -> np.ndarray:
 
 
 def _densified(geometries: np.ndarray, crs: CRS) -> np.ndarray:
-    metres_per_unit = crs.axis_info[0].unit_conversion_factor * (6.371e6 if crs.is_geographic else 1)
-    lengths, step = shapely.length(geometries), EDGE_METRES / metres_per_unit
+    lengths, step = shapely.length(geometries), EDGE_METRES / unit_metres(crs)
     long = lengths > step
     dense = geometries.copy()
     dense[long] = shapely.segmentize(geometries[long], np.maximum(step, lengths[long] / _MOST_PIECES))

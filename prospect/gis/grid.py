@@ -215,7 +215,7 @@ class Grid:
         down, across = self._across_cells(rows, cols, self._local_projection is None)
         return np.abs(down), np.abs(across)
 
-    def areas_at(self, rows: ArrayLike, cols: ArrayLike) -> np.ndarray:
+    def _areas_at(self, rows: ArrayLike, cols: ArrayLike) -> np.ndarray:
         """Square metres of the cells at these positions."""
         down, across = self._across_cells(rows, cols, self._cells_are_alike)
         return np.nan_to_num(np.abs((down.conjugate() * across).imag))  # a row may overhang a pole
@@ -235,14 +235,14 @@ class Grid:
             for first, count, side in zip(window[:2], window.shape, self.shape, strict=True)
         )
         if self._cells_are_alike or self.crs.is_geographic:
-            return self.areas_at(rows, (self.width - 1) / 2)[:, None]
+            return self._areas_at(rows, (self.width - 1) / 2)[:, None]
         across = _between(self._area_lattice.T, cols / max(self.width - 1, 1))
         return _between(across.T, rows / max(self.height - 1, 1))
 
     @cached_property
     def _area_lattice(self) -> np.ndarray:
         along = np.linspace(0, 1, _AREA_STEPS + 1)
-        return self.areas_at(along[:, None] * (self.height - 1), along * (self.width - 1))
+        return self._areas_at(along[:, None] * (self.height - 1), along * (self.width - 1))
 
     @cached_property
     def cell_size(self) -> tuple[float, float]:

@@ -95,8 +95,9 @@ def numbers(series: pd.Series, path: str) -> pd.Series:
     if pd.api.types.is_numeric_dtype(series):
         return _floats(series)
     texts = _texts(series)
-    _refuse_unread(series, texts.notna() & pd.to_numeric(texts, errors="coerce").isna(), path, "a number")
-    return _floats(texts)
+    values = pd.to_numeric(texts, errors="coerce")
+    _refuse_unread(series, texts.notna() & values.isna(), path, "a number")
+    return _floats(values)
 
 
 def assays(series: pd.Series, path: str) -> tuple[pd.Series, pd.Series]:

@@ -8,7 +8,6 @@ from functools import cached_property
 
 import numpy as np
 import rasterio
-import rasterio.shutil
 from numpy.typing import DTypeLike
 from pyproj import CRS
 from rasterio.enums import ColorInterp, MaskFlags
@@ -60,9 +59,8 @@ class RasterFile:
                 if not raw and (band.scale, band.offset) != (1, 0):
                     after[:] = after * np.float64(band.scale) + band.offset
             if self.padding:
-                values[
-                    :, dataset.read(self.bands[self.padding[0] - 1].index, window=area) == self.padding[1]
-                ] = np.nan
+                number, fill = self.padding
+                values[:, dataset.read(self.bands[number - 1].index, window=area) == fill] = np.nan
             if self.alpha:
                 values[:, dataset.read(self.alpha, window=area) == 0] = np.nan
             if self.has_mask:

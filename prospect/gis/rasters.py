@@ -53,6 +53,11 @@ class Raster:
         return self.files[0].path + (f" (and {others} more)" if others else "")
 
     @property
+    def files_read(self) -> list[str]:
+        """Everything GDAL reads for it, sidecars too."""
+        return [name for file in self.files for name in file.files or [file.path]]
+
+    @property
     def grid(self) -> Grid:
         """The first file's cells, north up, extended to cover every file."""
         first = self.sheets[0]

@@ -91,12 +91,13 @@ def layer_names(path: str) -> dict[str, str]:
 
 
 def _require_whole(path: str, features: int) -> None:
-    for file in companion_files(path)[1:]:  # GDAL would go on without it
+    sidecars = companion_files(path)[1:]
+    for file in sidecars:  # GDAL would go on without it
         if Path(file).exists() and not os.access(file, os.R_OK):
             raise InputError(f"{file} cannot be read. Check its permissions.")
     if sign := cut_short(path):
         raise _unreadable(path, sign)
-    for table in companion_files(path)[1:] if suffix(path) == ".mif" else ():
+    for table in sidecars if suffix(path) == ".mif" else ():
         if features < (rows := len(Path(table).read_bytes().strip().splitlines())):
             raise _unreadable(path, f"it has {features} features for the {rows} rows of its .mid")
 

@@ -11,7 +11,7 @@ from pyproj import CRS
 
 from prospect.errors import InputError
 from prospect.gis.columns import find_column, folded
-from prospect.gis.crs import crs_label, note_unknown_shift, settle_crs
+from prospect.gis.crs import crs_label, note_unknown_shift, settle_crs, unit_metres
 from prospect.gis.datasets import holds_raster
 from prospect.gis.geometry import onto_grid, repaired, unwrapped
 from prospect.gis.grid import Grid
@@ -132,11 +132,10 @@ def require_overlap(frame: GeoDataFrame, grid: Grid, path: str, margin: float = 
 def rounding(frame: GeoDataFrame) -> float:
     """Metres between the values that `read_features` found coordinates rounded to, or 0."""
     _, system, sample = frame.attrs["origin"]
-    crs, points = CRS(system), np.frombuffer(sample).reshape(-1, 2)
-    metres = crs.axis_info[0].unit_conversion_factor * (6.371e6 if crs.is_geographic else 1)
+    points = np.frombuffer(sample).reshape(-1, 2)
     for step in 10.0 ** np.arange(5, -4, -1) if np.ptp(points, axis=0).any() else ():
         if np.abs(points / step - np.round(points / step)).max() < 1e-6:
-            return step * metres
+            return step * unit_metres(CRS(system))
     return 0.0
 
 

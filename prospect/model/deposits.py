@@ -158,6 +158,10 @@ def rows_by_reason(dropped: list[dict]) -> dict[str, list[int]]:
     return rows
 
 
+def first_rows(rows: list[int]) -> str:
+    return ", ".join(map(str, rows[:8])) + ", ..." * (len(rows) > 8)
+
+
 def _weights(sizes: np.ndarray) -> np.ndarray:
     """1 for the median or an unknown size, and 0.5 more for each tenfold step, so that no giant rules."""
     known = sizes > 0

@@ -45,7 +45,7 @@ class LabelFile:
             self.raster = open_raster(spec.path, spec.crs)
             self.raster.require_overlap(grid)
             require_class_raster(self.raster, spec.field or spec.where)
-            self.files = [name for file in self.raster.files for name in file.files]
+            self.files = self.raster.files_read
             return
         if spec.field is None:
             raise InputError(f"{spec.path}: [labels] needs `field`, the column that names each one's class.")

@@ -37,9 +37,8 @@ class Term:
     kind: Kind
     metres: float = 0.0  # the neighbourhood's σ
     units: tuple[str, ...] = ()
-    needs_cell: bool = (
-        False  # seen from inside a gap, a small neighbourhood is a ring, and gives the gap away
-    )
+    # Seen from inside a gap, a small neighbourhood is a ring, and gives the gap away.
+    needs_cell: bool = False
 
     @property
     def width(self) -> int:

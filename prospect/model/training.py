@@ -8,7 +8,7 @@ import numpy as np
 
 from prospect.evidence.store import Stored
 from prospect.evidence.study_area import StudyArea
-from prospect.model.deposits import OUTSIDE, DepositFile, Deposits
+from prospect.model.deposits import OUTSIDE, DepositFile, Deposits, first_rows
 from prospect.model.ensemble import Ensemble, fit_ensemble
 from prospect.model.reduction import Reduction, fitted_on, reduced
 from prospect.model.scaling import Scaling
@@ -78,10 +78,9 @@ def _gap_notes(stack: Stack, columns: np.ndarray, deposits: Deposits) -> list[st
     notes = []
     for layer, known in stack.known_by_layer(columns).items():
         if rows := sorted(deposits.numbers[np.bincount(deposits.owners, known) == 0].tolist()):
-            listed = ", ".join(map(str, rows[:8])) + ", ..." * (len(rows) > 8)
             notes.append(
-                f"{len(rows)} of {len(deposits)} deposits lie in gaps in layer '{layer}' (row {listed}), "
-                "so only their wider surroundings are learned from it."
+                f"{len(rows)} of {len(deposits)} deposits lie in gaps in layer '{layer}' "
+                f"(row {first_rows(rows)}), so only their wider surroundings are learned from it."
             )
     return notes
 

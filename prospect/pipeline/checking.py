@@ -21,7 +21,6 @@ from prospect.gis.paths import expand
 from prospect.model.deposits import OUTSIDE, DepositFile, Deposits
 from prospect.model.training import gather
 from prospect.notes import noting
-from prospect.pipeline.classifying import for_classes
 from prospect.pipeline.district import District
 from prospect.recipe.reading import read_recipe
 from prospect.recipe.schema import Recipe
@@ -76,7 +75,7 @@ def check(recipe: str | Path) -> Checked:
 
 def _without_detection(spec: Recipe) -> Recipe:
     """Finding lineaments and rings is slow, and no fault in a file shows only there."""
-    spec = for_classes(spec) if spec.labels and not spec.deposits else spec
+    spec = spec.for_classification() if spec.labels and not spec.deposits else spec
     layers = {
         name: layer.model_copy(update={"detect": []}) if hasattr(layer, "detect") else layer
         for name, layer in spec.layers.items()

@@ -22,7 +22,6 @@ from prospect.pipeline.district import District, working_on, write_metrics
 from prospect.pipeline.result import Result
 from prospect.products.maps import Map, stored_band, unit_legend, write_maps
 from prospect.recipe.reading import read_recipe
-from prospect.recipe.schema import Recipe
 from prospect.workers import Progress
 
 _TRAINING_ROWS = 4000
@@ -40,7 +39,7 @@ def classify(
     """Learn the classes in the recipe's [labels], and write classes.tif, confidence.tif and their test."""
     from prospect.products.presentation import present_classes
 
-    spec = for_classes(read_recipe(recipe))
+    spec = read_recipe(recipe).for_classification()
     district = District(recipe, spec)
     side, source = district.chunk_side(chunk), district.labels()
     with working_on(district, out, "classes", workers, scheduler, progress) as job:
@@ -91,15 +90,6 @@ def classify(
         present_classes(district.title, maps, job.folder.draft)
     metrics["notes"] += job.folder.notes
     return Result(job.folder.path, metrics, tuple(bands))
-
-
-def for_classes(recipe: Recipe) -> Recipe:
-    """Imagery gives its bands, and water and vegetation may be classes, so they are not masked."""
-    layers = {
-        name: layer.for_classification() if layer.kind == "imagery" else layer
-        for name, layer in recipe.layers.items()
-    }
-    return recipe.model_copy(update={"layers": layers})
 
 
 def _mostly_known(stack: Stack, columns: np.ndarray) -> np.ndarray:

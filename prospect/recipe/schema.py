@@ -148,6 +148,14 @@ class Recipe(Section):
     layers: dict[LayerName, LayerSpec] = Field(min_length=1, max_length=MAX_LAYERS)
     model: ModelSpec = Field(default_factory=ModelSpec)
 
+    def for_classification(self) -> Self:
+        """Imagery gives its bands, and water and vegetation may be classes, so they are not masked."""
+        layers = {
+            name: layer.for_classification() if layer.kind == "imagery" else layer
+            for name, layer in self.layers.items()
+        }
+        return self.model_copy(update={"layers": layers})
+
     @model_validator(mode="after")
     def _deposits_are_not_evidence(self) -> Self:
         """A model that is shown the deposits finds them all, and validation cannot tell."""

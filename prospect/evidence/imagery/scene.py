@@ -61,7 +61,7 @@ class Scene:
     def files(self) -> list[str]:
         """What is read, the metadata first."""
         rasters = (each.raster for each in (*self.sources.values(), self.quality, self.saturation) if each)
-        names = (name for raster in rasters for file in raster.files for name in file.files or [file.path])
+        names = (name for raster in rasters for name in raster.files_read)
         return [on_disk(name) for name in (self.metadata, *names) if name]
 
     @property
