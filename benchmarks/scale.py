@@ -120,14 +120,17 @@ def stress(bench):
     walks = rng.uniform(low, high, (200_000, 1, 2)) + rng.normal(0, 100, (200_000, 8, 2)).cumsum(axis=1)
     geopandas.GeoSeries(shapely.linestrings(walks), crs=bench.crs).to_file(home / "many_lines.gpkg")
     known = pd.read_csv(home / "deposits.csv")[["x", "y"]].sample(5000, replace=True, random_state=0)
-    (known + rng.normal(0, 1500, known.shape)).to_csv(home / "many.csv", index=False)
+    (known + rng.normal(0, 1500, known.shape)).to_csv(home / "camps.csv", index=False)
+    scattered = pd.DataFrame(rng.uniform(low, high, (5000, 2)), columns=["x", "y"])
+    scattered.to_csv(home / "scattered.csv", index=False)
     rasterio.shutil.copy(
         home / "iron.tif", home / "striped.tif", driver="GTiff", compress="deflate", zlevel=1
     )
     copies = {f"copy{n}": {"kind": "surface", "path": ("iron.tif", "hydroxyl.tif")[n % 2]} for n in range(94)}
     cases = {
         "200,000 more lines": {"layers": {"lines": {"kind": "structures", "path": "many_lines.gpkg"}}},
-        "5,000 deposits in 100 camps": {"deposits": {"path": "many.csv", "crs": bench.crs.to_string()}},
+        "5,000 deposits in 100 camps": {"deposits": {"path": "camps.csv", "crs": bench.crs.to_string()}},
+        "5,000 deposits at random": {"deposits": {"path": "scattered.csv", "crs": bench.crs.to_string()}},
         "A striped input": {"layers": {"iron": {"kind": "surface", "path": "striped.tif"}}},
         "100 layers": {"layers": copies},
     }
