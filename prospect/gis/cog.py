@@ -46,7 +46,7 @@ def write_cog(
         "height": grid.height,
         "width": grid.width,
     }
-    layout = {"tiled": True, "blockxsize": 512, "blockysize": 512, "sparse_ok": True, "bigtiff": "if_safer"}
+    layout = {"tiled": True, "blockxsize": 512, "blockysize": 512, "bigtiff": "if_safer"}
     statistics = _Statistics()
 
     def prepared(window: Window, values: np.ndarray) -> tuple[Window, np.ndarray]:
@@ -63,9 +63,10 @@ def write_cog(
                 file.write(stored, 1, window=((window.row, window.row + window.height), _columns(window)))
             _describe(file, band, statistics.tags(grid.height * grid.width))
             file.build_overviews(_overview_factors(grid), _resampling(band))
+        _require_whole(plain, grid, 0)  # or blocks lost while the disk was full would be copied as nodata
         options = {"compress": "deflate", "level": 1, "predictor": "no" if band.classes else "yes"}
         rasterio.shutil.copy(plain, path, driver="COG", bigtiff="if_safer", num_threads=threads, **options)
-    _require_whole(path)
+    _require_whole(path, grid, _TRAILER)
     plain.unlink()
 
 
@@ -78,19 +79,26 @@ def _one_ahead(pieces: Iterator[tuple[Window, np.ndarray]]) -> Iterator[tuple[Wi
             yield piece
 
 
-def _require_whole(path: Path) -> None:
+def _require_whole(path: Path, grid: Grid, trailer: int) -> None:
     """GDAL writes the last blocks as it closes a file, and does not say if they did not fit on the disk."""
-    with suppress(RasterioError), rasterio.open(path) as file:
-        spans = [
+    levels = None, *range(len(_overview_factors(grid)))
+    with suppress(RasterioError):
+        spans = [span for level in levels for span in _block_spans(path, level)]
+        if np.all(spans) and np.sum(spans, axis=1).max() + trailer <= path.stat().st_size:
+            return
+    raise OSError(errno.ENOSPC, "No space left on device", str(path))
+
+
+def _block_spans(path: Path, overview: int | None) -> list[list[int]]:
+    """Each block's offset and size, which are zero if it was never written."""
+    with rasterio.open(path, **{} if overview is None else {"overview_level": overview}) as file:
+        return [
             [
                 int(file.get_tag_item(f"BLOCK_{item}_{col}_{row}", "TIFF", 1) or 0)
                 for item in ("OFFSET", "SIZE")
             ]
             for (row, col), _ in file.block_windows(1)
         ]
-        if np.all(spans) and np.sum(spans, axis=1).max() + _TRAILER <= path.stat().st_size:
-            return
-    raise OSError(errno.ENOSPC, "No space left on device", str(path))
 
 
 def _columns(window: Window) -> tuple[int, int]:

@@ -32,3 +32,25 @@ def test_a_file_that_a_full_disk_cut_short_unseen_is_not_published(tmp_path, mon
     with pytest.raises(InputError, match="is full"), output_folder(tmp_path) as folder:
         write_cog(folder.draft / "a.tif", WIDE, BandInfo("test"), [(Window(0, 0, 100, 200), VALUES)])
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("megabytes", [3.5, 4.5, 5.5, 6.5])
+def test_a_disk_that_is_full_for_a_moment_leaves_no_blank_overviews(tmp_path, monkeypatch, megabytes):
+    """Maps are written side by side, so one may free the space that another has just run out of."""
+    resource = pytest.importorskip("resource")
+    usual = resource.getrlimit(resource.RLIMIT_FSIZE)
+
+    def copy_with_room(*files, copy=rasterio.shutil.copy, **options):
+        resource.setrlimit(resource.RLIMIT_FSIZE, usual)
+        copy(*files, **options)
+
+    monkeypatch.setattr(rasterio.shutil, "copy", copy_with_room)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (int(megabytes * 2**20), usual[1]))
+    try:
+        with pytest.raises(InputError, match="is full"), output_folder(tmp_path) as folder:
+            write_cog(
+                folder.draft / "a.tif", WIDE, BandInfo("test"), [(WIDE.whole, np.ones(WIDE.shape, "f4"))]
+            )
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, usual)
+    assert not list(tmp_path.iterdir())
