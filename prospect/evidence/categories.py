@@ -12,12 +12,14 @@ from prospect.evidence.naming import in_natural_order, unit_key, unit_names
 from prospect.evidence.screening import require_tiles
 from prospect.evidence.sources import attach_features, attach_raster
 from prospect.gis.columns import folded
-from prospect.gis.datasets import class_names, reading
+from prospect.gis.datasets import reading
 from prospect.gis.grid import Grid, Window
+from prospect.gis.legends import class_names, legend_files
 from prospect.gis.polygons import Polygons
 from prospect.gis.rasters import Raster
 from prospect.gis.vectors import is_raster
-from prospect.recipe.schema import CategoriesSpec
+from prospect.notes import noting
+from prospect.recipe.schema import CategoriesSpec, LabelsSpec
 from prospect.workers import Workers
 
 MAX_UNITS = 2000
@@ -96,14 +98,16 @@ class ClassRaster(Layer):
         self.raster = attach_raster(self, spec.path, spec.crs, spec.nodata)
         if spec.nodata is None and self.raster.bands[0].nodata is not None:  # then 9999 is just a code
             self.raster = self.raster.with_fills([])
-        require_class_raster(self.raster, spec.field or spec.where)
+        self.legend = Legend(self.raster, spec)
+        self.files += self.legend.files
 
     def prepare(self, workers: Workers) -> None:
         require_tiles(self.raster, 1)
         rows = list(self.grid.whole.split(1024, self.grid.width))
         found = workers.map(f"Listing the units of {self.name}", _codes_in, (self.raster, self.grid), rows)
         self.codes = _distinct(found, self.raster)
-        names = named_codes(self.raster, self.codes)
+        with noting(self.notes):
+            names = self.legend.names_of(self.codes)
         units = in_natural_order(names)
         self.indices = np.array([*map(units.index, names), np.nan], np.float32)  # NaN sorts last
         self.features = (Feature("unit", "class", classes=units),)
@@ -117,29 +121,31 @@ class ClassRaster(Layer):
         return np.repeat(index, np.diff(starts, append=codes.size)).reshape(codes.shape)
 
 
-def require_class_raster(raster: Raster, vector_key: str | None) -> None:
-    if len(raster.bands) > 1:
-        raise InputError(
-            f"{raster.name} has {len(raster.bands)} bands, so it is a picture or a stack. "
-            "A class raster has one band of codes."
-        )
-    if vector_key:
-        raise InputError(f"{raster.name} is a raster, so `field` and `where` do not apply. Remove them.")
+class Legend:
+    """A class raster's names for its codes. Two districts often number one unit differently."""
 
+    def __init__(self, raster: Raster, spec: CategoriesSpec | LabelsSpec) -> None:
+        if len(raster.bands) > 1:
+            raise InputError(
+                f"{raster.name} has {len(raster.bands)} bands, so it is a picture or a stack. "
+                "A class raster has one band of codes."
+            )
+        if spec.where:
+            raise InputError(f"{raster.name} is a raster, so `where` does not apply. Remove it.")
+        self.source, self.names = raster.name, dict[float, str]()
+        self.files = [name for file in raster.files for name in legend_files(file.path)]
+        for file in raster.files:
+            for code, name in class_names(file.path, spec.field, spec.encoding).items():
+                if unit_key(self.names.setdefault(code, name)) != unit_key(name):
+                    raise InputError(
+                        f"Code {code:g} is '{name}' in {file.path} but '{self.names[code]}' in an earlier "
+                        "tile. Give the tiles the same codes in a GIS."
+                    )
 
-def named_codes(raster: Raster, codes: np.ndarray) -> np.ndarray:
-    """Each code's name in the file, else the code itself. Two districts often number one unit differently."""
-    names: dict[float, str] = {}
-    for file in raster.files:
-        for code, name in class_names(file.path).items():
-            if unit_key(names.setdefault(code, name)) != unit_key(name):
-                raise InputError(
-                    f"Code {code:g} is '{name}' in {file.path} but '{names[code]}' in an earlier tile. "
-                    "Give the tiles the same codes in a GIS."
-                )
-    return unit_names(
-        pd.Series([names.get(code, code) for code in codes], dtype=object, name="classes"), raster.name
-    )
+    def names_of(self, codes: np.ndarray) -> np.ndarray:
+        """A code with no name stands for itself."""
+        names = pd.Series([self.names.get(code, code) for code in codes], dtype=object, name="classes")
+        return unit_names(names, self.source)
 
 
 def _run_starts(codes: np.ndarray) -> np.ndarray:

@@ -2,20 +2,16 @@
 
 import math
 import os
-import re
 import threading
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from xml.etree import ElementTree
 
 import numpy as np
 import rasterio
-import rasterio.shutil
 from rasterio.env import PROJDataFinder, set_proj_data_search_path
 from rasterio.errors import NotGeoreferencedWarning, RasterioError
-from rasterio.io import MemoryFile
 
 from prospect.errors import InputError
 from prospect.gis.paths import REMOTE_SETTINGS, is_local, suffix, without_query
@@ -117,17 +113,6 @@ def require_whole(dataset: rasterio.DatasetReader, path: str) -> None:
         cells = math.prod(dataset.shape) * sum(np.dtype(dtype).itemsize for dtype in dataset.dtypes)
         if (size := Path(file).stat().st_size) < (needed := cells + int(header.get("header_offset", 0))):
             raise _unreadable(path, f"it has {size} of its {needed} bytes")
-
-
-def class_names(path: str) -> dict[float, str]:
-    """The names that a class raster gives its codes. rasterio shows GDAL's only by way of a VRT."""
-    with opened(path) as dataset, MemoryFile(ext=".vrt") as copy:
-        rasterio.shutil.copy(dataset, copy.name, driver="VRT")
-        listed = ElementTree.fromstring(copy.read()).iterfind("VRTRasterBand/CategoryNames/Category")
-        tags = dataset.tags(1).items()
-        names = {float(code): each.text or "" for code, each in enumerate(listed)}
-        names |= {float(key[6:]): name for key, name in tags if re.fullmatch(r"CLASS_\d+", key)}
-    return {code: name.strip() for code, name in names.items() if name.strip()}
 
 
 def holds_raster(path: str) -> bool:

@@ -16,9 +16,11 @@ from rasterio.errors import NotGeoreferencedWarning
 from prospect.errors import InputError
 from prospect.gis.crs import settle_crs
 from prospect.gis.datasets import files_behind, opened, reading, require_whole
-from prospect.gis.fills import CERTAIN, DOUBTFUL, HUGE, standing_alone
+from prospect.gis.fills import CERTAIN, DOUBTFUL, HUGE, is_blended, standing_alone
 from prospect.gis.grid import Grid, Window
 from prospect.notes import note
+
+_MOST_PEAKS = 0.05  # of a window: sharp peaks that reach a ceiling cover less
 
 
 @dataclass(frozen=True)
@@ -68,27 +70,43 @@ class RasterFile:
         return values
 
     def _blank_missing(self, band: Band, stored: np.ndarray, values: np.ndarray, doubting: bool) -> None:
+        holes = {}
         for nodata in (band.nodata, *(self.fills or ())):
-            if nodata is not None and abs(nodata) < HUGE:
-                np.copyto(values, np.nan, where=_is_nodata(stored, nodata))
+            if nodata is not None and abs(nodata) < HUGE and (cells := _is_nodata(stored, nodata)).any():
+                values[cells], holes[nodata] = np.nan, cells
         if stored.dtype.kind == "u" and (stored.itemsize == 1 or not doubting):
             return
+        holes |= self._blank_undeclared(band, stored, values, doubting)
+        is_measured = values.dtype == np.float32  # class codes come as float64, and may jump anywhere
+        for fill, cells in holes.items() if doubting and is_measured else ():
+            if is_blended(values, cells, fill):
+                raise InputError(
+                    f"{self.path} seems to have been resampled with its fill of {fill:.12g} taken as data: "
+                    "the cells beside it lie far toward it. Resample the original with that as nodata, or "
+                    "mask those cells in a GIS. If they are real, set `nodata = []`."
+                )
+
+    def _blank_undeclared(
+        self, band: Band, stored: np.ndarray, values: np.ndarray, doubting: bool
+    ) -> dict[float, np.ndarray]:
+        """Gives the cells of each value that may be a fill."""
+        holes = {}
         lowest, highest = np.fmin.reduce(values, axis=None), np.fmax.reduce(values, axis=None)
         for fill in CERTAIN + DOUBTFUL * doubting:
             as_read = values.dtype.type(stored.dtype.type(fill) if stored.dtype.kind == "f" else fill)
-            if (
-                lowest <= as_read <= highest
-                and (fill in CERTAIN or fill in self._lone_fills[band.index])
-                and (cells := values == as_read).any()
-            ):
-                values[cells] = np.nan
-                self._note_fill(
-                    f"{stored[cells][0] if stored.dtype.kind != 'f' else fill:.12g}", fill in CERTAIN
-                )
+            if not (lowest <= as_read <= highest and (cells := values == as_read).any()):
+                continue
+            if fill in CERTAIN or fill in self._lone_fills[band.index]:
+                held = fill if stored.dtype.kind == "f" else stored[cells][0].item()
+                self._note_fill(f"{held:.12g}", fill in CERTAIN)
+                values[cells], holes[held] = np.nan, cells
+            elif cells.mean() > _MOST_PEAKS:  # a blended fill does not stand alone either
+                holes[fill] = cells
         if lowest <= -HUGE or highest >= HUGE:
             values[np.abs(values) >= HUGE] = np.nan
             if band.nodata is None or not abs(band.nodata) >= HUGE:
                 self._note_fill("values beyond ±1e18", True)
+        return holes
 
     @cached_property
     def _lone_fills(self) -> dict[int, list[float]]:

@@ -12,6 +12,7 @@ from affine import Affine
 from pyproj import CRS
 
 from prospect.errors import InputError
+from prospect.gis.band_units import measures_differ
 from prospect.gis.crs import crs_label, note_unknown_shift
 from prospect.gis.datasets import reading
 from prospect.gis.geometry import onto_grid
@@ -132,14 +133,18 @@ def open_raster(paths: str | Sequence[str], crs: str | CRS | None = None) -> Ras
 
 def _require_same_bands(file: RasterFile, first: RasterFile) -> None:
     names, usual = ([band.description.casefold() for band in each.bands] for each in (file, first))
+    units = [(own.unit, other.unit) for own, other in zip(file.bands, first.bands, strict=False)]
     if len(names) != len(usual):
         problem = f"has {len(names)} bands but {first.path} has {len(usual)}"
     elif names != usual and sorted(names) == sorted(usual):
         problem = f"has its bands in the order {', '.join(names)} but {first.path} has {', '.join(usual)}"
+    elif clashes := [pair for pair in units if measures_differ(*pair)]:
+        problem = f"is in {clashes[0][0]} but {first.path} is in {clashes[0][1]}"
     else:
         return
     raise InputError(
-        f"{file.path} {problem}. The tiles of a mosaic need the same bands; give other files their own layer."
+        f"{file.path} {problem}. The tiles of a mosaic need the same bands and units; "
+        "give other files their own layer."
     )
 
 

@@ -28,6 +28,7 @@ VECTORS = {".shp", ".geojson", ".json", ".geojsonl", ".kml", ".kmz", ".gml", ".f
 _SIDECARS = {
     ".shp": (".shx", ".dbf", ".prj", ".cpg"),
     ".tab": (".dat", ".map", ".id", ".ind"),
+    ".dbf": (".cpg",),
     ".mif": (".mid",),
     ".gml": (".xsd", ".gfs"),
 }
@@ -102,33 +103,43 @@ def _require_whole(path: str, features: int) -> None:
             raise _unreadable(path, f"it has {features} features for the {rows} rows of its .mid")
 
 
+def _read(path: str, source: str, encoding: str | None, **choice: object) -> GeoDataFrame:
+    import pyogrio
+
+    try:
+        with warnings.catch_warnings(
+            action="ignore"
+        ):  # about measures and winding order, which do not matter
+            return pyogrio.read_dataframe(
+                source,
+                encoding=encoding and codecs.lookup(encoding).name,  # GDAL knows fewer spellings
+                force_2d=True,
+                fid_as_index=True,
+                on_invalid="fix",
+                **choice,
+            )
+    except (UnicodeError, LookupError):
+        raise InputError(
+            f"{path} has text in another encoding. Name it with the `encoding` key, "
+            'such as encoding = "cp1252" or "gbk".'
+        ) from None
+    except (RuntimeError, ValueError) as error:
+        raise _unreadable(path, error) from None
+
+
+def read_attributes(path: str, encoding: str | None) -> DataFrame:
+    """A dBase table that stands alone."""
+    return _read(path, _sources(path)[0], encoding)
+
+
 def read_layer(
     path: str, layer: str | None, encoding: str | None, attributes: bool
 ) -> tuple[DataFrame, np.ndarray, CRS | None]:
     """The attributes, indexed by feature number; the geometries; and the CRS."""
-    import pyogrio
-
-    with warnings.catch_warnings(action="ignore"):  # about measures and winding order, which do not matter
-        if not (layers := layer_names(path)):
-            raise InputError(f"{path} holds no layer with geometry. Check that it is the right file.")
-        name = choose_layer(list(layers), layer, path)
-        try:
-            frame = pyogrio.read_dataframe(
-                layers[name],
-                layer=name,
-                encoding=encoding and codecs.lookup(encoding).name,  # GDAL knows fewer spellings
-                columns=None if attributes else [],
-                force_2d=True,
-                fid_as_index=True,
-                on_invalid="fix",
-            )
-        except (UnicodeError, LookupError):
-            raise InputError(
-                f"{path} has text in another encoding. Name it with the `encoding` key, "
-                'such as encoding = "cp1252" or "gbk".'
-            ) from None
-        except (RuntimeError, ValueError) as error:
-            raise _unreadable(path, error) from None
+    if not (layers := layer_names(path)):
+        raise InputError(f"{path} holds no layer with geometry. Check that it is the right file.")
+    name = choose_layer(list(layers), layer, path)
+    frame = _read(path, layers[name], encoding, layer=name, columns=None if attributes else [])
     _require_whole(path, len(frame))
     for column in frame.select_dtypes(["object", "string"]):
         frame[column] = frame[column].map(

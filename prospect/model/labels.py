@@ -9,7 +9,7 @@ from rasterio.features import shapes as traced
 from scipy import sparse
 
 from prospect.errors import InputError
-from prospect.evidence.categories import named_codes, require_class_raster
+from prospect.evidence.categories import Legend
 from prospect.evidence.naming import in_natural_order, unit_names
 from prospect.gis.grid import Grid, Window
 from prospect.gis.polygons import LINE, POLYGON, Polygons, single_parts
@@ -44,8 +44,8 @@ class LabelFile:
         if is_raster(spec.path):
             self.raster = open_raster(spec.path, spec.crs)
             self.raster.require_overlap(grid)
-            require_class_raster(self.raster, spec.field or spec.where)
-            self.files = self.raster.files_read
+            self.legend = Legend(self.raster, spec)
+            self.files = self.raster.files_read + self.legend.files
             return
         if spec.field is None:
             raise InputError(f"{spec.path}: [labels] needs `field`, the column that names each one's class.")
@@ -120,7 +120,7 @@ class LabelFile:
                     raise InputError(
                         f"{raster.name} has more than {MOST_PATCHES:,} patches. Label only known ground."
                     )
-        return np.array(shapes), named_codes(raster, np.array(found))
+        return np.array(shapes), self.legend.names_of(np.array(found))
 
 
 def _inside(setting: tuple[Polygons, int], tile: Window) -> np.ndarray:

@@ -11,6 +11,7 @@ from prospect.evidence.layer import Feature
 from prospect.evidence.naming import unit_key
 from prospect.evidence.store import Stored
 from prospect.evidence.study_area import StudyArea
+from prospect.gis.band_units import measure_named, measures_differ
 from prospect.model.terms import column_ranges
 from prospect.model.trained import Model, SeenFeature, SeenLayer
 
@@ -103,8 +104,10 @@ def _other_measure(label: str, feature: Feature, seen: SeenFeature, source: str)
         raise InputError(
             f"{source}: {contrast} Use the same type of geometry: points, or lines and polygons."
         )
-    # A raster's unit is free text, so m and metre differ here.
-    return [f"{contrast} If these differ, convert the raster."] if feature.unit and seen.measure else []
+    if measures_differ(now, then):
+        raise InputError(f"{source}: {contrast} Convert it to {then}.")
+    in_doubt = feature.unit and seen.measure and not (measure_named(now) and measure_named(then))
+    return [f"{contrast} If these differ, convert the raster."] if in_doubt else []
 
 
 def _unfamiliar(

@@ -85,7 +85,7 @@ class CategoriesSpec(VectorKeys):
     path: FilePaths
     """Polygons, or a class raster (a glob or a list is a mosaic)."""
     field: str | None = None
-    """The column that names the unit. Without it, ground is inside or outside the polygons."""
+    """The column that names the unit, also in a raster's table. Without it, polygons are all one unit."""
     nodata: Fills | None = None
     """A class raster's codes that mean missing, besides the file's own. Default: found from the values."""
 

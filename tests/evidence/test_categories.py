@@ -1,5 +1,8 @@
 import numpy as np
+import pandas as pd
+import pyogrio
 import pytest
+import rasterio.shutil
 import shapely
 
 from prospect.errors import InputError
@@ -86,6 +89,68 @@ def test_a_class_raster_gives_its_units_by_name(tmp_path):
     beside = named_raster(tmp_path / "c.tif", codes, ["basalt", "shale"], GRID.part(Window(0, 40, 40, 50)))
     with pytest.raises(InputError, match=r"Code 0 is 'basalt' in .*c\.tif but 'shale'"):
         units([one, beside])
+
+
+LEGEND = {
+    "Value": [3, 1, 2],
+    "Count": [9, 9, 9],
+    "Era": ["old", "old", "young"],
+    "Rock": ["页岩", "tuff", "till"],
+}
+
+
+def tabled_raster(folder, form, legend=LEGEND):
+    """Codes 1, 2 and 3 from west to east, with an attribute table as ArcGIS, QGIS or Imagine saves it."""
+    path = write_raster(folder / "a.tif", (1 + np.indices(GRID.shape)[1] // 20).astype("uint8"))
+    table = pd.DataFrame(legend)
+    if form == "dbf":
+        pyogrio.write_dataframe(table, f"{path}.vat.dbf", driver="ESRI Shapefile")
+        return path
+    binning = ""
+    if form == "img":
+        table = table.set_index("Value").drop(columns="Count").reindex(range(4)).fillna("")
+        binning = 'Row0Min="0" BinSize="1"'
+    fields = "".join(
+        f"<FieldDefn><Name>{name}</Name><Type>{0 if table[name].dtype == int else 2}</Type></FieldDefn>"
+        for name in table
+    )
+    rows = "".join(
+        f'<Row index="{index}">{"".join(f"<F>{cell}</F>" for cell in row)}</Row>'
+        for index, row in enumerate(table.to_numpy())
+    )
+    content = f"<GDALRasterAttributeTable {binning}>{fields}{rows}</GDALRasterAttributeTable>"
+    (folder / "a.tif.aux.xml").write_text(
+        f'<PAMDataset><PAMRasterBand band="1">{content}</PAMRasterBand></PAMDataset>', encoding="utf-8"
+    )
+    if form == "img":
+        rasterio.shutil.copy(path, path := str(folder / "b.img"), driver="HFA")
+    return path
+
+
+@pytest.mark.parametrize("form", ["dbf", "xml", "img"])
+def test_an_attribute_table_names_the_units(tmp_path, form):
+    path = tabled_raster(tmp_path, form)
+    assert units(path)[0, ::20].tolist() == ["tuff", "till", "页岩"]
+    assert units(path, field="era")[0, ::20].tolist() == ["old", "young", "old"]
+    with pytest.raises(InputError, match="Did you mean 'Rock'"):
+        units(path, field="rocks")
+
+
+def test_a_column_that_would_merge_units_is_used_only_when_asked_for(tmp_path):
+    path = tabled_raster(tmp_path, "dbf", LEGEND | {"Rock": ["", "see report", ""]})
+    assert units(path)[0, ::20].tolist() == ["1", "2", "3"]
+
+
+def test_an_attribute_table_counts_as_an_input_and_merged_names_are_noted(tmp_path):
+    path = tabled_raster(tmp_path, "dbf", LEGEND | {"Rock": ["Tuff", "TUFF", "till"]})
+    layer = open_categories("geology", CategoriesSpec(kind="categories", path=path), GRID)
+    layer.prepare(Workers())
+    assert f"{path}.vat.dbf" in layer.files and "are taken as one" in layer.notes[0]
+
+
+def test_a_field_needs_an_attribute_table(tmp_path):
+    with pytest.raises(InputError, match="no attribute table"):
+        units(write_raster(tmp_path / "a.tif", VALUES // 50), field="unit")
 
 
 def test_measurements_are_not_taken_for_units(tmp_path):

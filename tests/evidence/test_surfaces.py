@@ -1,16 +1,19 @@
 """Rasters that open without complaint, and would give a wrong map if they were believed."""
 
+from contextlib import nullcontext
 from pathlib import Path
 
 import numpy as np
 import pytest
 import rasterio
 import rasterio.shutil
+from affine import Affine
 from numpy.testing import assert_array_equal
+from rasterio.warp import Resampling, reproject
 
 from prospect.errors import InputError
 from prospect.evidence.surface import Surface
-from prospect.gis.grid import Window
+from prospect.gis.grid import Grid, Window
 from prospect.notes import noting
 from prospect.recipe.schema import SurfaceSpec
 from prospect.workers import Workers
@@ -171,3 +174,63 @@ def test_a_text_grid_that_was_cut_short_is_refused_at_once(tmp_path, driver):
     path.write_bytes(path.read_bytes()[:-300])
     with pytest.raises(InputError, match="fewer numbers than cells"):
         surface(str(path), crs="EPSG:32750")
+
+
+def warped(path, fill, method, zoom, **profile):
+    """Hills with fill in their corners, turned and resampled by GDAL without being told of it."""
+    target = Grid(
+        GRID.crs, GRID.transform @ Affine.rotation(2) @ Affine.scale(1 / zoom), 38 * zoom, 46 * zoom
+    )
+    values = np.full(target.shape, fill, "float32")
+    places = {"src_transform": GRID.transform, "dst_transform": target.transform}
+    source = np.where(CORNERS, fill, HILLS).astype("float32")
+    options = {"src_crs": GRID.crs, "dst_crs": GRID.crs, "init_dest_nodata": False}
+    reproject(source, values, resampling=Resampling[method], **places, **options)
+    return write_raster(path, values, target, **profile)
+
+
+@pytest.mark.parametrize("declared", [False, True])
+@pytest.mark.parametrize(
+    ("fill", "method", "zoom"), [(-9999, "bilinear", 1), (-32768, "cubic", 2), (99999, "bilinear", 4)]
+)
+def test_a_fill_that_was_blended_into_its_neighbours_is_refused(tmp_path, fill, method, zoom, declared):
+    path = warped(tmp_path / "a.tif", fill, method, zoom, nodata=fill if declared else None)
+    with pytest.raises(InputError, match=rf"a\.tif seems to have been resampled with its fill of {fill}"):
+        surface(path)
+    assert surface(path, nodata=[])[0][20, 25] == pytest.approx(HILLS[20, 25], abs=20)
+
+
+def test_sharp_edges_and_deep_water_beside_a_fill_are_not_taken_for_blending(tmp_path):
+    trench = np.where(COLS < 5, -9999, -8000 + 160 * COLS + ROWS).astype("float32")
+    two_fills = np.where(COLS < 5, -32768, np.where(COLS < 7, -9999, HILLS)).astype("float32")
+    capped_peak = np.minimum(9999, 50 + 9e4 / (1 + (ROWS - 9) ** 2 + (COLS - 9) ** 2)).astype("float32")
+    for path in (
+        write_raster(tmp_path / "peak.tif", capped_peak),
+        warped(tmp_path / "a.tif", -9999, "nearest", 1),
+        write_raster(tmp_path / "b.tif", trench, nodata=-9999),
+        write_raster(tmp_path / "c.tif", two_fills, nodata=-32768),
+    ):
+        assert np.nanmin(surface(path)[0]) > -8000
+
+
+@pytest.mark.parametrize(
+    ("one", "other", "differ"),
+    [
+        *[
+            ("m", "US survey foot", True),
+            ("mGal", "µm/s²", True),
+            ("%", "g/t", True),
+            ("um/s^2", "gu", False),
+        ],
+        *[("m", "Meters", False), ("nT", "", False), ("m", "m AHD", False), ("ppm", "g/t", False)],
+    ],
+)
+def test_tiles_in_different_units_are_refused(tmp_path, one, other, differ):
+    for name, unit, left in (("a", one, 0), ("b", other, 25)):
+        path = write_raster(
+            tmp_path / f"{name}.tif", HILLS[:, left : left + 25], GRID.part(Window(0, left, 40, 25))
+        )
+        with rasterio.open(path, "r+") as file:
+            file.set_band_unit(1, unit)
+    with pytest.raises(InputError, match=r"b\.tif is in .* but") if differ else nullcontext():
+        assert_array_equal(surface(str(tmp_path / "*.tif"))[0], HILLS)

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+import rasterio
 import shapely
 from scipy import stats
 
@@ -78,6 +79,23 @@ def test_units_are_matched_in_any_letter_case(other, predict):
 def test_values_in_a_far_larger_unit_are_reported(other, predict):
     write_raster(other.folder / "noise.tif", other.noise / 1e4, other.grid)
     assert any("'noise_value' runs only from" in note for note in predict().notes)
+
+
+def test_a_raster_that_declares_another_unit_is_refused(other):
+    def declare(unit):
+        with rasterio.open(other.folder / "noise.tif", "r+") as file:
+            file.set_band_unit(1, unit)
+
+    def notes_with(unit):
+        declare(unit)
+        return " ".join(prospect.predict(model, other.variant(), other.folder / "b").notes)
+
+    declare("m")
+    model = prospect.run(other.variant(), other.folder / "a", map_only=True).folder / "model.prospect"
+    assert "in training" not in notes_with("Metres")
+    assert "is in fathoms but was in m in training" in notes_with("fathoms")
+    with pytest.raises(InputError, match=r"is in ft but was in m in training\. Convert"):
+        notes_with("ft")
 
 
 def test_options_that_change_what_a_feature_means_are_refused(other):
