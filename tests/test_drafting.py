@@ -2,6 +2,8 @@ import shutil
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
+import pyogrio
 import pytest
 import shapely
 
@@ -110,3 +112,28 @@ def test_outlines_of_ore_own_outputs_and_half_a_map_are_not_drafted(tmp_path):
     recipe = read_recipe(draft_recipe(tmp_path))
     assert recipe.grid.area is None
     assert set(recipe.layers) == {"magnetics", "noise", "geology", "geology_east", "faults"}
+
+
+def test_coordinates_that_would_be_misread_and_pictures_are_not_drafted(tmp_path):
+    write_raster(tmp_path / "magnetics.tif", VALUES / 7)
+    write_raster(tmp_path / "hillshade.tif")
+    (tmp_path / "mines.csv").write_text("lon_deg,lon_min,lat_deg,lat_min\n117,1,-22,37\n117,2,-22,38\n")
+    path = draft_recipe(tmp_path)
+    assert (kinds(read_recipe(path)), read_recipe(path).deposits) == ({"magnetics.tif": "surface"}, None)
+    assert "degrees and minutes in separate columns" in path.read_text(encoding="utf-8")
+
+
+def test_masks_stacks_and_named_codes_are_told_apart(tmp_path):
+    write_raster(tmp_path / "tenement.tif", (VALUES > 9).astype("uint8"))
+    write_raster(tmp_path / "radiometrics.tif", np.stack([VALUES / 7] * 3))
+    for name in ("zones.tif", "counts.tif"):
+        write_raster(tmp_path / name, (np.indices(GRID.shape)[1] // 10).astype("uint8"))
+    table = pd.DataFrame({"Value": range(5), "Zone": list("abcde")})
+    pyogrio.write_dataframe(table, tmp_path / "zones.tif.vat.dbf", driver="ESRI Shapefile")
+    recipe = read_recipe(draft_recipe(tmp_path))
+    assert kinds(recipe) == {
+        "radiometrics.tif": "surface",
+        "zones.tif": "categories",
+        "counts.tif": "surface",
+    }
+    assert Path(recipe.grid.area).name == "tenement.tif"

@@ -20,7 +20,9 @@ from prospect.errors import InputError
 from prospect.evidence.imagery import imagery_grid
 from prospect.evidence.imagery.finding import find_scenes
 from prospect.gis.grid import Grid
+from prospect.gis.legends import class_names
 from prospect.gis.overlap import overlapping
+from prospect.gis.raster_file import RasterFile
 from prospect.gis.rasters import open_raster
 from prospect.recipe.derived import ImagerySpec
 
@@ -111,7 +113,7 @@ def describe(files: list[Path]) -> list[Finding]:
             "and bands = { blue = 1, green = 2, red = 3, nir = 4, swir1 = 5, swir2 = 6 }."
         )
         return [finding]
-    finding.role, reason = _kind(name, raster.files[0].patches([1])[0])
+    finding.role, reason = _kind(name, raster.files[0])
     finding.remarks.append(GUESS + reason)
     if _BAND.search(name):
         finding.remarks.append(
@@ -122,13 +124,14 @@ def describe(files: list[Path]) -> list[Finding]:
     return [finding]
 
 
-def _kind(name: str, patches: np.ndarray) -> tuple[str, str]:
+def _kind(name: str, file: RasterFile) -> tuple[str, str]:
+    patches = file.patches([1])[0]
     codes = np.unique(patches[np.isfinite(patches)])
     if len(codes) <= 2 and mentions(name, AREA_WORDS):
         return "area", "a mask of the study area, by its name."
     if (codes % 1).any() or len(codes) > 1000 or mentions(name, _ELEVATION):
         return "surface", "continuous values."
-    if len(codes) <= 2 or mentions(name, _UNITS):
+    if len(codes) <= 2 or mentions(name, _UNITS) or class_names(file.path, None, None):
         return "categories", 'codes of units. If their order means something, set kind = "surface".'
     steps = np.abs(np.diff(np.where(np.isnan(patches), np.nan, np.searchsorted(codes, patches))))
     changes = steps[steps > 0]

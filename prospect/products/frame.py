@@ -8,12 +8,10 @@ from functools import cached_property
 import numpy as np
 import shapely
 from numpy.typing import ArrayLike
-from pyproj import CRS
 
-from prospect.gis.crs import Coordinates, near_longitude, reproject
+from prospect.gis.crs import LON_LAT, Coordinates, near_longitude, reproject
 from prospect.gis.grid import Grid
 
-WGS84 = CRS("EPSG:4326")
 _ARC_SECONDS = (1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 18000, 36000, 108000, 216000)
 
 
@@ -79,8 +77,8 @@ class Frame:
         """Degrees clockwise from the top to true north at the centre, or to grid north on a local grid."""
         if not on_earth(self.grid):
             return 0
-        longitude, latitude = map(float, reproject(*self.grid.centre, self.grid.crs, WGS84))
-        x, y = self.place(*self.grid.receive([longitude] * 2, [latitude - 1e-4, latitude], WGS84))
+        longitude, latitude = map(float, reproject(*self.grid.centre, self.grid.crs, LON_LAT))
+        x, y = self.place(*self.grid.receive([longitude] * 2, [latitude - 1e-4, latitude], LON_LAT))
         return float(np.nan_to_num(np.degrees(np.arctan2(x[1] - x[0], y[0] - y[1]))))
 
     @cached_property
@@ -91,7 +89,7 @@ class Frame:
     def _graticule(self) -> Iterator[tuple[str, bool, np.ndarray]]:
         grid, along = self.grid, np.linspace(0, 1, 17)
         inside = grid.xy(*np.meshgrid(along * grid.height, along * grid.width))
-        longitude, latitude = reproject(*inside, grid.crs, WGS84)
+        longitude, latitude = reproject(*inside, grid.crs, LON_LAT)
         known = np.isfinite(longitude)
         spans = near_longitude(longitude, longitude[8, 8])[known], latitude[known]
         for meridian, own, other, room in ((True, *spans, self.width), (False, *spans[::-1], self.height)):
@@ -105,7 +103,9 @@ class Frame:
 
     def _clipped(self, longitude: np.ndarray, latitude: np.ndarray) -> list[np.ndarray]:
         with np.errstate(invalid="ignore"):
-            points = np.column_stack(self.place(*self.grid.receive(longitude, latitude.clip(-90, 90), WGS84)))
+            points = np.column_stack(
+                self.place(*self.grid.receive(longitude, latitude.clip(-90, 90), LON_LAT))
+            )
         points = points[np.isfinite(points).all(axis=1)]
         if len(points) < 2:
             return []

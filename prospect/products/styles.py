@@ -9,9 +9,9 @@ import rasterio
 import shapely
 from geopandas import GeoDataFrame
 
-from prospect.gis.crs import crs_code, near_longitude, reproject
+from prospect.gis.crs import LON_LAT, crs_code, near_longitude, reproject
 from prospect.gis.grid import Grid
-from prospect.products.frame import WGS84, on_earth
+from prospect.products.frame import on_earth
 from prospect.products.pictures import Key, Picture
 from prospect.products.templating import write_template
 
@@ -83,6 +83,6 @@ def write_kml(title: str, targets: GeoDataFrame, grid: Grid, path: Path) -> None
 
 def _coordinates(ring: shapely.LinearRing, grid: Grid) -> str:
     x, y = shapely.get_coordinates(ring).T
-    longitude, latitude = reproject(x, y, grid.crs, WGS84)
+    longitude, latitude = reproject(x, y, grid.crs, LON_LAT)
     pairs = np.column_stack([near_longitude(longitude, 0), latitude])
     return ("%.6f,%.6f " * len(pairs) % tuple(pairs.ravel().tolist())).strip()

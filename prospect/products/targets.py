@@ -8,13 +8,13 @@ import pandas as pd
 import shapely
 from affine import Affine
 from geopandas import GeoDataFrame
-from pyproj import CRS
 from rasterio.features import shapes
 from scipy import ndimage, sparse
 
-from prospect.gis.crs import near_longitude, reproject
+from prospect.gis.crs import LON_LAT, near_longitude, reproject
 from prospect.gis.grid import Window
 from prospect.gis.vector_file import write_geopackage
+from prospect.products.frame import on_earth
 from prospect.products.scoring import Scored
 from prospect.workers import Workers
 
@@ -135,10 +135,7 @@ def _table(
 ) -> GeoDataFrame:
     grid = scored.area.grid
     x, y = grid.xy(targets.row + 0.5, targets.col + 0.5)
-    on_earth = grid.crs.geodetic_crs is not None
-    longitude, latitude = (
-        reproject(x, y, grid.crs, CRS("EPSG:4326")) if on_earth else (x * np.nan, y * np.nan)
-    )
+    longitude, latitude = reproject(x, y, grid.crs, LON_LAT) if on_earth(grid) else (x * np.nan, y * np.nan)
     distance, status = np.full(len(targets), np.nan), np.full(len(targets), "unchecked")
     if deposits is not None and len(targets):
         tree = shapely.STRtree(grid.flatten(deposits))

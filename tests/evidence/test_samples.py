@@ -3,6 +3,7 @@ import pickle
 import numpy as np
 import pandas as pd
 import pytest
+import shapely
 from affine import Affine
 from hypothesis import given
 from hypothesis import strategies as st
@@ -14,6 +15,7 @@ from prospect.evidence.samples import Samples
 from prospect.gis.grid import Grid, Window
 from prospect.recipe.derived import SamplesSpec
 from prospect.workers import Workers
+from tests.gis.making import write_vector
 
 GRID = Grid(CRS(32750), Affine(10, 0, 500000, 0, -10, 7e6), 200, 300)
 ROWS, COLS = (axis.ravel() for axis in np.mgrid[10:200:20, 10:150:20])
@@ -113,3 +115,17 @@ def test_values_do_not_depend_on_the_window(layer, window):
 def test_unusable_tables_are_refused(tmp_path, copper, keys, message):
     with pytest.raises(InputError, match=message):
         gridded(tmp_path, {"Cu": copper}, **keys)
+
+
+def test_each_point_of_a_multipoint_is_a_sample(tmp_path):
+    values = 1 + np.arange(len(ROWS)) // 2 % 9
+    pairs = shapely.multipoints(np.column_stack(GRID.xy(ROWS + 0.5, COLS + 0.5)).reshape(-1, 2, 2))
+    path = write_vector(tmp_path / "soil.gpkg", pairs, Cu=values[::2])
+    layer = Samples("soil", SamplesSpec(kind="samples", path=path, fields=["Cu"]), GRID)
+    layer.prepare(Workers())
+    assert_array_equal(layer.read(GRID.whole), gridded(tmp_path, {"Cu": values}).read(GRID.whole))
+
+
+def test_a_radius_in_kilometres_is_refused(tmp_path):
+    with pytest.raises(InputError, match="never degrees or kilometres"):
+        gridded(tmp_path, {"Cu": anomaly(ROWS, COLS)}, radius=0.5)

@@ -89,7 +89,8 @@ def test_arrays_that_do_not_fit_are_refused(saved, tmp_path, name, edit):
 
 
 @pytest.mark.parametrize(
-    "keys", [{"terms": []}, {"layers": {}}, {"kernels": {}}, {"version": "one"}, {"reach": -1}]
+    "keys",
+    [{"terms": []}, {"layers": {}}, {"kernels": {}}, {"version": "one"}, {"reach": -1}, {"training": {}}],
 )
 def test_a_header_that_does_not_fit_is_refused(saved, tmp_path, keys):
     with pytest.raises(InputError, match="damaged"):

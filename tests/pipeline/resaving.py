@@ -155,6 +155,19 @@ def workings_without_imagery(district):
     return {"deposits": {"path": "deposits.gpkg", "workings": "geology.gpkg"}}, "masks only"
 
 
+def radius_in_degrees(district):
+    return changed(district, "faults", radius=0.01), "never degrees or kilometres"
+
+
+def filtered_mask(district):
+    return {"grid": {"area": "noise.tif", "where": "id == 1"}}, "`where` does not apply"
+
+
+def bounds_without_a_crs(district):
+    grid = {"bounds": list(district.grid.bounds), "resolution": 100}
+    return {"grid": grid, "layers": district.layers("faults")}, "`bounds` but no `crs`"
+
+
 def deposits_as_evidence(district):
     return changed(district, "faults", path="deposits.gpkg"), "holds the deposits themselves"
 
@@ -207,6 +220,9 @@ SPOILT_LAYERS = [
 ]
 SPOILT = [
     *SPOILT_LAYERS,
+    radius_in_degrees,
+    filtered_mask,
+    bounds_without_a_crs,
     swapped,
     too_few,
     rounded_deposits,

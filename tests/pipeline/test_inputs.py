@@ -1,15 +1,17 @@
 """The same district saved another way gives the same map; a bad input gives one clear error."""
 
+import re
 import shutil
 
 import numpy as np
 import pytest
+import shapely
 from typer.testing import CliRunner
 
 import prospect
 from prospect.cli import app
 from tests.districts import make_district
-from tests.gis.making import write_raster
+from tests.gis.making import write_raster, write_vector
 from tests.gis.serving import served
 from tests.pipeline import resaving
 from tests.pipeline.running import assert_same, mapped, ranks, visible
@@ -89,3 +91,27 @@ def test_a_mine_grid_is_one_crs_in_every_format(tmp_path):
         local.folder / "faults.shp"
     )
     assert "A local mine grid" in prospect.check(recipe).problems[0]
+
+
+def test_an_area_that_runs_off_the_grid_is_reported(district):
+    west, south, east, north = district.grid.bounds
+    write_vector(district.folder / "wide.gpkg", [shapely.box(west, south, east + (east - west) / 3, north)])
+    notes = prospect.check(district.variant(grid={"area": "wide.gpkg"})).notes
+    assert any(note.startswith("25% of the `area`") for note in notes)
+
+
+def test_ground_in_units_too_small_to_learn_from_is_reported(district):
+    rows, cols = np.indices(district.grid.shape)
+    write_raster(district.folder / "plots.tif", (rows // 5 * 20 + cols // 5).astype("uint16"), district.grid)
+    layers = district.layers("noise", plots={"kind": "categories", "path": "plots.tif"})
+    notes = " ".join(prospect.check(district.variant(layers=layers)).notes)
+    assert re.search(r"(7\d|80)% of the ground is in units of 'plots' too small", notes)  # 64 of 320 are kept
+
+
+def test_running_out_of_memory_is_said_plainly(district, tmp_path, monkeypatch):
+    def exhausted(*_, **__):
+        raise MemoryError
+
+    monkeypatch.setattr("prospect.pipeline.mapping.score_area", exhausted)
+    result = CliRunner().invoke(app, ["run", str(district.recipe), "--out", str(tmp_path)])
+    assert (result.exit_code, visible(tmp_path)) == (1, {}) and "out of memory" in result.output

@@ -215,10 +215,15 @@ def test_a_small_survey_limits_the_map_unless_there_is_an_area(district, tmp_pat
     ).all()
 
 
-def test_imagery_in_workings_cannot_reach_the_map(tmp_path):
+@pytest.mark.parametrize("has_crs", [True, False])
+def test_imagery_in_workings_cannot_reach_the_map(tmp_path, has_crs):
     district, bands, maps = make_district(tmp_path), desert(80, 100), []
     pits = shapely.buffer(district.deposits[:20], 150)
-    write_vector(tmp_path / "pits.gpkg", pits)
+    write_vector(tmp_path / "pits.shp", pits)
+    deposits = {"path": "deposits.gpkg", "workings": "pits.shp"}
+    if not has_crs:
+        (tmp_path / "pits.prj").unlink()
+        deposits["crs"] = "EPSG:32750"
     mined = shapely.contains_xy(shapely.union_all(pits), *district.grid.xy(*np.indices((80, 100)) + 0.5))
     scene = {
         "kind": "imagery",
@@ -228,7 +233,7 @@ def test_imagery_in_workings_cannot_reach_the_map(tmp_path):
         "ratios": ["hydroxyl"],
     }
     layers = district.layers("magnetics", scene=scene)
-    recipe = district.variant(layers=layers, deposits={"path": "deposits.gpkg", "workings": "pits.gpkg"})
+    recipe = district.variant(layers=layers, deposits=deposits)
     for swir2 in (1, 0.7):
         bands[5, mined] *= swir2
         write_raster(tmp_path / "scene.tif", bands, district.grid)

@@ -1,4 +1,6 @@
 import numpy as np
+import pandas as pd
+import pyogrio
 import pytest
 import rasterio
 import shapely
@@ -8,7 +10,7 @@ import prospect
 from prospect.errors import InputError
 from tests.districts import make_district, read_map
 from tests.gis.making import write_raster, write_vector
-from tests.pipeline.running import ranks
+from tests.pipeline.running import mapped, ranks
 
 
 @pytest.fixture
@@ -115,3 +117,27 @@ def test_options_that_change_what_a_feature_means_are_refused(other):
             prospect.predict(
                 model, other.variant(layers=layers | {name: layers[name] | keys}), other.folder / "b"
             )
+
+
+def test_class_rasters_are_matched_by_their_tables_and_bare_codes_are_reported(other):
+    def saved(order):
+        path = write_raster(other.folder / "units.tif", np.argsort(order)[units].astype("uint8"), other.grid)
+        table = pd.DataFrame({"VALUE": range(3), "UNIT": np.take(["shale", "tuff", "skarn"], order)})
+        pyogrio.write_dataframe(table, f"{path}.vat.dbf", driver="ESRI Shapefile")
+
+    units = np.digitize(other.truth, [0.5, 2.5])
+    recipe = other.variant(layers=other.layers("noise", units={"kind": "categories", "path": "units.tif"}))
+    model = other.folder / "a" / "model.prospect"
+    saved([0, 1, 2])
+    expected = mapped(recipe, model.parent)
+    saved([2, 0, 1])
+    np.testing.assert_array_equal(ranks(prospect.predict(model, recipe, other.folder / "b")), expected)
+    (other.folder / "units.tif.vat.dbf").unlink()
+    mapped(recipe, model.parent)
+    assert any("has bare codes" in note for note in prospect.predict(model, recipe, other.folder / "b").notes)
+
+
+def test_points_in_place_of_lines_are_refused(other, predict):
+    other.faults.set_geometry(other.faults.centroid).to_file(other.folder / "faults.gpkg")
+    with pytest.raises(InputError, match="Use the same type of geometry"):
+        predict()
