@@ -8,7 +8,7 @@ import shapely
 
 from prospect.errors import InputError
 from prospect.evidence.layer import Feature, Layer
-from prospect.evidence.naming import in_natural_order, unit_key, unit_names
+from prospect.evidence.naming import in_natural_order, unit_key, unit_name, unit_names
 from prospect.evidence.screening import require_tiles
 from prospect.evidence.sources import attach_features, attach_raster
 from prospect.gis.columns import folded
@@ -58,7 +58,8 @@ class UnitPolygons(Layer):
         clipped = shapely.clip_by_rect(shapes, *grid.bounds)
         covered = shapely.area(clipped).sum()
         hull = shapely.convex_hull(shapely.geometrycollections(shapely.convex_hull(clipped)))
-        is_map = len(units) > 1 and covered >= _WALL_TO_WALL * hull.area
+        looks_complete = len(units) > 1 and covered >= _WALL_TO_WALL * hull.area
+        is_map = looks_complete if spec.complete is None else spec.complete
         self.elsewhere = np.nan if is_map else len(units)
         codes = {unit: code for code, unit in enumerate(units)}
         self.polygons = Polygons(shapes, [codes.get(label, np.nan) for label in labels], grid)
@@ -135,7 +136,8 @@ class Legend:
         self.source, self.names = raster.name, dict[float, str]()
         self.files = [name for file in raster.files for name in legend_files(file.path)]
         for file in raster.files:
-            for code, name in class_names(file.path, spec.field, spec.encoding).items():
+            for code, cell in class_names(file.path, spec.field, spec.encoding).items():
+                name = unit_name(cell)
                 if unit_key(self.names.setdefault(code, name)) != unit_key(name):
                     raise InputError(
                         f"Code {code:g} is '{name}' in {file.path} but '{self.names[code]}' in an earlier "

@@ -46,13 +46,17 @@ def choose_grid(spec: GridSpec, layers: Mapping[str, LayerSpec]) -> Grid:
 
 
 def _first_raster_grid(layers: Mapping[str, LayerSpec]) -> Grid | None:
-    for layer in layers.values():
-        if layer.kind == "imagery":
-            from prospect.evidence.imagery import imagery_grid
+    return next(filter(None, map(raster_grid, layers.values())), None)
 
-            return imagery_grid(layer)
-        if layer.kind == "surface" or (layer.kind == "categories" and is_raster(layer.path[0])):
-            return open_raster(layer.path, layer.crs).grid
+
+def raster_grid(layer: LayerSpec) -> Grid | None:
+    """A layer's own cells, if it has any."""
+    if layer.kind == "imagery":
+        from prospect.evidence.imagery import imagery_grid
+
+        return imagery_grid(layer)
+    if layer.kind == "surface" or (layer.kind == "categories" and is_raster(layer.path[0])):
+        return open_raster(layer.path, layer.crs).grid
     return None
 
 

@@ -26,7 +26,7 @@ _MOST_DARTS, _DARTS_AT_ONCE = 2 * 10**7, 10**6
 class Boundary:
     """The recipe's `area`: polygons, or a raster that is neither zero nor nodata inside."""
 
-    def __init__(self, path: str, spec: GridSpec, grid: Grid) -> None:
+    def __init__(self, path: str, spec: GridSpec, grid: Grid, mapped: Window | None = None) -> None:
         self.path, self.grid = path, grid
         self.shape: Raster | Polygons
         if is_raster(path):
@@ -45,9 +45,8 @@ class Boundary:
                 f"{path} has no polygons, so it cannot be the `area`. Convert its lines to polygons."
             )
         shapes = frame.geometry.to_numpy()
-        beyond = (
-            1 - shapely.area(shapely.clip_by_rect(shapes, *grid.bounds)).sum() / shapely.area(shapes).sum()
-        )
+        kept = shapely.clip_by_rect(shapes, *grid.part(mapped or grid.whole).bounds)
+        beyond = 1 - shapely.area(kept).sum() / shapely.area(shapes).sum()
         if beyond > 0.01 and not spec.bounds:
             note(
                 f"{beyond:.0%} of the `area` {path} lies beyond the raster that gives the grid, so is not "
@@ -122,8 +121,9 @@ class Footprints:
         collars = workers.map("Finding the study area", _collar, (grid, factor), rasters)
         return cls(grid, factor, [pair for pair in zip(rasters, collars, strict=True) if pair[1].any()])
 
-    def share_outside(self, layer: Stored) -> float:
-        return next((float(collar.mean()) for values, collar in self.collars if values is layer.tiles), 0.0)
+    def share_outside(self, layer: Stored, window: Window) -> float:
+        own = (collar for values, collar in self.collars if values is layer.tiles)
+        return next((float(collar[_blocks(window, self.factor)].mean()) for collar in own), 0.0)
 
     def read(self, tile: Window) -> np.ndarray:
         inside = np.ones(tile.shape, bool)
@@ -159,10 +159,12 @@ def _collar(setting: tuple[Grid, int], values: Tiles) -> np.ndarray:
     return ndimage.binary_dilation(pieces == pieces[0, 0], around, 4, np.pad(holed, 1))[1:-1, 1:-1]
 
 
-def area_within_footprints(layers: Sequence[Stored], grid: Grid, folder: Path, workers: Workers) -> StudyArea:
+def area_within_footprints(
+    layers: Sequence[Stored], grid: Grid, folder: Path, workers: Workers, window: Window | None = None
+) -> StudyArea:
     footprints = Footprints.of(layers, grid, workers)
     for layer in layers:
-        share = footprints.share_outside(layer)
+        share = footprints.share_outside(layer, window or grid.whole)
         if share == 1 and all(np.isnan(layer.tiles.load(tile)).all() for tile in layer.tiles.windows):
             raise InputError(
                 f"Layer '{layer.name}' has only nodata on the grid. Check its file, or remove it."
@@ -172,13 +174,16 @@ def area_within_footprints(layers: Sequence[Stored], grid: Grid, folder: Path, w
                 f"About {share:.0%} of the grid lies outside layer '{layer.name}', so is not mapped. "
                 "To map it from the other layers, set [grid] `area`."
             )
-    return find_study_area(footprints, folder, workers)
+    return find_study_area(footprints, folder, workers, window)
 
 
-def find_study_area(source: Boundary | Footprints, folder: Path, workers: Workers) -> StudyArea:
-    grid = source.grid
-    tiles = grid.tiles()
-    parts = workers.map("Measuring the study area", _keep_tile, (source, Tiles(folder, ())), tiles)
+def find_study_area(
+    source: Boundary | Footprints, folder: Path, workers: Workers, window: Window | None = None
+) -> StudyArea:
+    """With a `window`, the rest of the grid is only surroundings."""
+    grid, window = source.grid, window or source.grid.whole
+    tiles = [tile for tile in grid.tiles() if tile.overlap(window)]
+    parts = workers.map("Measuring the study area", _keep_tile, (source, window, Tiles(folder, ())), tiles)
     used = tuple(tile for tile, part in zip(tiles, parts, strict=True) if part)
     if not used and isinstance(source, Boundary):
         raise InputError(f"{source.path} covers no cell of the grid. Check [grid] `area` and `resolution`.")
@@ -197,11 +202,12 @@ def find_study_area(source: Boundary | Footprints, folder: Path, workers: Worker
 
 
 def _keep_tile(
-    job: tuple[Boundary | Footprints, Tiles], tile: Window
+    job: tuple[Boundary | Footprints, Window, Tiles], tile: Window
 ) -> tuple[int, float, np.ndarray] | None:
     """The cells and square metres of the area in a tile, and the corner cells of the box around them."""
-    source, target = job
-    inside = source.read(tile)
+    source, window, target = job
+    inside, part = np.zeros(tile.shape, bool), (tile.overlap(window) or tile).within(tile)
+    inside[part] = source.read(tile)[part]
     per_row = np.count_nonzero(inside, axis=1)
     if not per_row.any():
         return None

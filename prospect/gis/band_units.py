@@ -3,28 +3,26 @@
 import re
 
 _SPELLINGS = {
-    "metres": r"m|met(re|er)s?",
-    "feet": r"(us|intl|international)?(survey)?(ft|foot|feet)(us)?",
-    "kilometres": r"km|kilomet(re|er)s?",
-    "centimetres": r"cm|centimet(re|er)s?",
-    "per cent": r"(wt)?(%|pct|percent)",
-    "ppm": r"ppm|g/t|mg/kg",
-    "ppb": r"ppb|mg/t|[uμ]g/kg",
-    "mGal": r"mgals?|milligals?",
-    "µm/s²": r"gu|[uμ]m/?s(ec)?2",
-    "nT": r"nt|nanoteslas?|gammas?",
-    "degrees": r"°|deg(rees?)?",
-    "radians": r"rad(ians?)?",
+    "": r"none|unknown|unspecified|undefined|n/a",
+    "m": r"met(re|er)s?|masl",
+    "ft": r"(us|intl|international)?(survey)?(ft|foot|feet)(us)?",
+    "km": r"kilomet(re|er)s?",
+    "%": r"(wt)?(%|pct|percent)",
+    "ppm": r"g/t|mg/kg",
+    "ppb": r"mg/t|[uμ]g/kg",
+    "mgal": r"mgals|milligals?",
+    "gu": r"[uμ]m/?s(ec)?2",
+    "nt": r"nanoteslas?|gammas?",
+    "°": r"deg(rees?)?",
 }
+_DATUM = re.compile(r"\(.*\)|\b(ahd|a?msl|asl|navd\s?88|egm\s?\d+)\b")  # m AHD, nT (IGRF removed)
 
 
-def measure_named(unit: str) -> str | None:
-    """One name for the spellings of a common unit. None for any other, which may mean anything."""
-    bare = re.sub(r"[\s_.^-]", "", unit.casefold()).replace("²", "2")
-    return next((name for name, pattern in _SPELLINGS.items() if re.fullmatch(pattern, bare)), None)
+def _usual_name(unit: str) -> str:
+    bare = re.sub(r"[\s_.^-]", "", _DATUM.sub("", unit.casefold())).replace("²", "2")
+    return next((name for name, pattern in _SPELLINGS.items() if re.fullmatch(pattern, bare)), bare)
 
 
-def measures_differ(one: str, other: str) -> bool:
-    """Whether two units are known to be different ones."""
-    names = {measure_named(one), measure_named(other)}
-    return len(names) == 2 and None not in names
+def measures_differ(*units: str) -> bool:
+    """Whether those that are declared are not all spellings of one."""
+    return len(set(map(_usual_name, units)) - {""}) > 1

@@ -8,8 +8,8 @@ CERTAIN = (*_NINES, -32767, -32768, 1 - 2**31, -(2**31), -1e10)  # too rare as m
 # These may also be a ceiling that real values reach, so they count only where they stand alone.
 DOUBTFUL = (-999, -999.9, -999.25, 9999, 99999, 999999, 32767, 65535, 2**31 - 1, 2**32 - 1)
 _LEAST_VALUES = 3
-_LEAST_BLENDED = 9999  # real ground can plunge toward a smaller fill
-_PULL = 0.2  # of the way from the data to the fill
+_HIGHEST_BLENDED = -9999  # real ground can plunge toward a nearer fill, and peaks soar toward a ceiling
+_PULL = 0.4  # of the way from the data to the fill
 _BLEND_WIDTHS, _LEAST_RIM = (4, 16), 16  # cells
 
 
@@ -30,7 +30,7 @@ def is_blended(values: np.ndarray, holes: np.ndarray, fill: float) -> bool:
     """
     extremes = np.fmin.reduce(values, axis=None), np.fmax.reduce(values, axis=None)
     near, far = sorted(abs(float(value) - fill) for value in extremes)
-    if not (abs(fill) >= _LEAST_BLENDED and near < (1 - _PULL) * far):
+    if not (fill <= _HIGHEST_BLENDED and near < (1 - _PULL) * far):
         return False
     from scipy import ndimage
 
@@ -40,4 +40,4 @@ def is_blended(values: np.ndarray, holes: np.ndarray, fill: float) -> bool:
     if min(len(rim), len(inland)) < _LEAST_RIM:
         return False
     low, high = np.quantile(inland, [0.01, 0.99])  # a small hole may be blended away altogether
-    return bool((rim < low - max(high - low, _PULL * low)).mean() > 0.2)
+    return bool((rim < low - max(high - low, _PULL * low)).sum() >= _LEAST_RIM)

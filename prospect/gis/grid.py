@@ -41,6 +41,9 @@ class Window(NamedTuple):
     def padded(self, cells: int) -> Window:
         return Window(self.row - cells, self.col - cells, self.height + 2 * cells, self.width + 2 * cells)
 
+    def shifted(self, rows: int, cols: int) -> Window:
+        return Window(self.row + rows, self.col + cols, self.height, self.width)
+
     def overlap(self, other: Window) -> Window | None:
         row, col = max(self.row, other.row), max(self.col, other.col)
         height = min(self.row + self.height, other.row + other.height) - row

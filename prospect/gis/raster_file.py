@@ -20,8 +20,6 @@ from prospect.gis.fills import CERTAIN, DOUBTFUL, HUGE, is_blended, standing_alo
 from prospect.gis.grid import Grid, Window
 from prospect.notes import note
 
-_MOST_PEAKS = 0.05  # of a window: sharp peaks that reach a ceiling cover less
-
 
 @dataclass(frozen=True)
 class Band:
@@ -89,7 +87,7 @@ class RasterFile:
     def _blank_undeclared(
         self, band: Band, stored: np.ndarray, values: np.ndarray, doubting: bool
     ) -> dict[float, np.ndarray]:
-        """Gives the cells of each value that may be a fill."""
+        """Gives the cells of each fill that was found."""
         holes = {}
         lowest, highest = np.fmin.reduce(values, axis=None), np.fmax.reduce(values, axis=None)
         for fill in CERTAIN + DOUBTFUL * doubting:
@@ -100,8 +98,6 @@ class RasterFile:
                 held = fill if stored.dtype.kind == "f" else stored[cells][0].item()
                 self._note_fill(f"{held:.12g}", fill in CERTAIN)
                 values[cells], holes[held] = np.nan, cells
-            elif cells.mean() > _MOST_PEAKS:  # a blended fill does not stand alone either
-                holes[fill] = cells
         if lowest <= -HUGE or highest >= HUGE:
             values[np.abs(values) >= HUGE] = np.nan
             if band.nodata is None or not abs(band.nodata) >= HUGE:

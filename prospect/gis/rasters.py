@@ -128,24 +128,29 @@ def open_raster(paths: str | Sequence[str], crs: str | CRS | None = None) -> Ras
         files = tuple(open_file(path, crs) for path in expand(paths))
     for file in files[1:]:
         _require_same_bands(file, files[0])
+    _require_same_units(files)
     return mosaic_of(tuple(_beside(file, files[0].grid) for file in files))
 
 
 def _require_same_bands(file: RasterFile, first: RasterFile) -> None:
     names, usual = ([band.description.casefold() for band in each.bands] for each in (file, first))
-    units = [(own.unit, other.unit) for own, other in zip(file.bands, first.bands, strict=False)]
     if len(names) != len(usual):
         problem = f"has {len(names)} bands but {first.path} has {len(usual)}"
     elif names != usual and sorted(names) == sorted(usual):
         problem = f"has its bands in the order {', '.join(names)} but {first.path} has {', '.join(usual)}"
-    elif clashes := [pair for pair in units if measures_differ(*pair)]:
-        problem = f"is in {clashes[0][0]} but {first.path} is in {clashes[0][1]}"
     else:
         return
     raise InputError(
-        f"{file.path} {problem}. The tiles of a mosaic need the same bands and units; "
-        "give other files their own layer."
+        f"{file.path} {problem}. The tiles of a mosaic need the same bands; give other files their own layer."
     )
+
+
+def _require_same_units(files: Sequence[RasterFile]) -> None:
+    for bands in zip(*(file.bands for file in files), strict=True):
+        examples = {band.unit: file.path for band, file in zip(bands, files, strict=True) if band.unit}
+        if measures_differ(*examples):
+            told = " but ".join(f"{path} is in {unit}" for unit, path in examples.items())
+            raise InputError(f"{told}. Convert the tiles of a mosaic to one unit, under one name.")
 
 
 def mosaic_of(files: tuple[RasterFile, ...]) -> Raster:

@@ -65,7 +65,7 @@ class Sheet:
         values = None
         for place, file in self.placed:
             if part := window.overlap(place):
-                inside = Window(part.row - place.row, part.col - place.col, *part.shape)
+                inside = part.shifted(-place.row, -place.col)
                 piece = file.read(inside, request.bands, request.dtype, request.raw)
                 if values is None and part == window:
                     values = piece
@@ -78,7 +78,7 @@ class Sheet:
     def onto(self, grid: Grid, window: Window, request: Request) -> np.ndarray:
         place = place_on(grid, self.grid)
         if place and not self._wraps(grid):
-            return self.read(Window(window.row + place.row, window.col + place.col, *window.shape), request)
+            return self.read(window.shifted(place.row, place.col), request)
         values = request.empty(window)
         for turn in (0, -360, 360) if self.grid.crs.is_geographic else (0,):
             self._resample(grid, window, request, turn, values)

@@ -15,6 +15,7 @@ Kind = Literal["raw", "anomaly", "mean", "roughness", "units", "fractions", "con
 
 # A neighbourhood's σ, as a share of the study area's side.
 LOCAL, DISTRICT, REGION = 1 / 200, 1 / 30, 1 / 12
+REACH = 3 * REGION
 Neighbourhoods = dict[str, list[tuple[Kind, float]]]  # by the role of a feature
 NEIGHBOURHOODS: Neighbourhoods = {
     "value": [("roughness", LOCAL), ("anomaly", DISTRICT), ("mean", DISTRICT)],
@@ -66,7 +67,7 @@ def columns_by_layer(terms: Sequence[Term]) -> dict[str, np.ndarray]:
 
 def widest_reach(area: StudyArea) -> float:
     """Metres beyond the study area at which evidence still counts."""
-    return 3 * REGION * area.side
+    return REACH * area.side
 
 
 def plan_terms(

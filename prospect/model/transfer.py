@@ -1,21 +1,30 @@
 """Whether a model suits other ground."""
 
 import json
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from prospect.errors import InputError
+from prospect.evidence.categories import OUTSIDE
 from prospect.evidence.layer import Feature
 from prospect.evidence.naming import unit_key
 from prospect.evidence.store import Stored
 from prospect.evidence.study_area import StudyArea
-from prospect.gis.band_units import measure_named, measures_differ
-from prospect.model.terms import column_ranges
+from prospect.evidence.surroundings import surroundings
+from prospect.gis.band_units import measures_differ
+from prospect.gis.grid import Grid, Window
+from prospect.model.terms import REACH, column_ranges
 from prospect.model.trained import Model, SeenFeature, SeenLayer
+from prospect.notes import note
+from prospect.recipe.schema import Recipe
 
 _CROWDED = 0.02  # of the training values' spread
+_SMALLER = 0.9  # of the training area's side
+_IN_A_CORNER = 0.25  # the share of its surroundings that a map has in the corner of a district
+_WIDEST_MARGIN = 2500  # cells, unless training's own cells need more
 
 
 def require_same_layers(model: Model, kinds: Mapping[str, str], source: str) -> None:
@@ -32,6 +41,35 @@ def require_same_layers(model: Model, kinds: Mapping[str, str], source: str) -> 
             f"The layers of {source} do not match the model: {'; '.join(problems)}. "
             f"Give it exactly these layers: {', '.join(wanted)}."
         )
+
+
+def as_in_training(model: Model, recipe: Recipe) -> Recipe:
+    """Whether polygons are a whole map or separate bodies cannot be judged from a small part of them."""
+    layers = dict(recipe.layers)
+    for name, spec in layers.items():
+        seen = model.layers[name].features.get("unit")
+        if seen and spec.kind == "categories" and spec.complete is None:
+            layers[name] = spec.model_copy(update={"complete": OUTSIDE not in seen.units})
+    return recipe.model_copy(update={"layers": layers})
+
+
+def ground_needed(model: Model, recipe: Recipe, grid: Grid) -> Window:
+    """A grid smaller than the training area needs its surroundings. A larger has edges as that area had."""
+    if REACH * grid.cell_metres * math.sqrt(grid.height * grid.width) > _SMALLER * model.reach:
+        return grid.whole
+    # Major lineaments are the longest on the grid, so they need as much ground as in training.
+    ranks_lines = any("lineaments" in getattr(spec, "detect", ()) for spec in recipe.layers.values())
+    metres = model.reach / REACH if ranks_lines else model.reach
+    most = max(_WIDEST_MARGIN, math.ceil(1.5 * metres / model.cell_metres))
+    window = surroundings(grid, recipe.layers, min(math.ceil(metres / min(grid.cell_size)), most))
+    reach = math.ceil(model.reach / min(grid.cell_size))
+    if math.prod(window.shape) < _IN_A_CORNER * math.prod(grid.whole.padded(reach).shape):
+        remedy = "Use cells like those in training" if reach > most else "Give layers that reach further"
+        note(
+            f"The model weighs evidence up to {model.reach / 1000:,.1f} km from each cell, but little of "
+            f"that ground is seen around this map, which can change the order of its targets. {remedy}."
+        )
+    return window
 
 
 def spelt_as_in(model: Model, layer: Stored) -> Stored:
@@ -66,15 +104,16 @@ def differences(model: Model, layers: Sequence[Stored], area: StudyArea, source:
             if name not in here or bool(here[name][0].classes) != bool(seen.units):
                 raise InputError(
                     f"{source}: the model needs {label}, but the layer gives {', '.join(here)}. "
-                    "Use the same bands, fields and options as in training."
+                    "Use the same bands, fields and options as in training. If they are, this ground has "
+                    "none of those structures: map a larger area."
                 )
             feature, values = here[name]
             values = values[~np.isnan(values)]
             if not len(values):
                 raise InputError(f"{source}: {label} has no data in the study area. Check its file and CRS.")
-            notes += _other_measure(label, feature, seen, source)
+            _require_same_measure(label, feature, seen, source)
             notes += _unfamiliar(label, feature, seen, values, source)
-            if seen.units and "resolution" in layer.facts and all(map(str.isdecimal, seen.units)):
+            if seen.units and "resolution" in layer.facts and any(map(str.isdecimal, seen.units)):
                 notes.append(f"{label} has bare codes. Each is taken to mean the same unit as in training.")
             if feature.role == "value":
                 notes += _crowded(label, values, knots[layer.name, name])
@@ -95,19 +134,16 @@ def _spaceless(setting: object) -> str:
     return json.dumps(setting, sort_keys=True).replace(" ", "")
 
 
-def _other_measure(label: str, feature: Feature, seen: SeenFeature, source: str) -> list[str]:
-    if seen.measure is None or feature.unit.casefold() == seen.measure.casefold():
-        return []
-    now, then = (measure or "plain values" for measure in (feature.unit, seen.measure))
-    contrast = f"{label} is in {now} but was in {then} in training."
-    if feature.role == "density":
-        raise InputError(
-            f"{source}: {contrast} Use the same type of geometry: points, or lines and polygons."
+def _require_same_measure(label: str, feature: Feature, seen: SeenFeature, source: str) -> None:
+    if seen.measure and measures_differ(feature.unit, seen.measure):
+        fix = (
+            "Use the same type of geometry: points, or lines and polygons."
+            if feature.role == "density"
+            else "Convert it or, if the two are one unit, give it the same name."
         )
-    if measures_differ(now, then):
-        raise InputError(f"{source}: {contrast} Convert it to {then}.")
-    in_doubt = feature.unit and seen.measure and not (measure_named(now) and measure_named(then))
-    return [f"{contrast} If these differ, convert the raster."] if in_doubt else []
+        raise InputError(
+            f"{source}: {label} is in {feature.unit} but was in {seen.measure} in training. {fix}"
+        )
 
 
 def _unfamiliar(

@@ -21,7 +21,7 @@ from prospect.evidence.layer import Layer
 from prospect.evidence.store import Stored, cache_key, fingerprints, store
 from prospect.evidence.study_area import Boundary, StudyArea, area_within_footprints, find_study_area
 from prospect.gis.crs import crs_label
-from prospect.gis.grid import TILE, Window
+from prospect.gis.grid import TILE, Grid, Window
 from prospect.gis.paths import stamp
 from prospect.model.deposits import DepositFile
 from prospect.notes import noting
@@ -45,18 +45,27 @@ class District:
         path: str | Path,
         recipe: Recipe,
         radii: Mapping[str, float | None] | None = None,
+        needed: Callable[[Grid], Window] = lambda grid: grid.whole,
         attempt: Callable[[], AbstractContextManager] = nullcontext,
     ) -> None:
-        """`radii` are a saved model's. `attempt` may swallow an input's error, which leaves it out."""
+        """`attempt` may swallow an input's error, which leaves it out.
+
+        A saved model gives its `radii`, and the ground that is `needed` around the recipe's grid.
+        Layers are then opened on that wider `grid`, of which only `window` is mapped.
+        """
         self.path, self.recipe, self.title = recipe_file(path), recipe, recipe.title or ""
         self.text = self.path.read_text(encoding="utf-8-sig")
         self.boundary: Boundary | None = None
         self.layers: dict[str, Layer] = {}
         self.stamps: dict[str, object] = {}
         with noting([]) as self.notes:
-            self.grid = grid = choose_grid(recipe.grid, recipe.layers)
+            self.shown = choose_grid(recipe.grid, recipe.layers)
+            around = needed(self.shown)
+            self.grid = grid = self.shown.part(around)
+            self.window = self.shown.whole.shifted(-around.row, -around.col)
             with attempt():
-                self.boundary = Boundary(recipe.grid.area, recipe.grid, grid) if recipe.grid.area else None
+                if recipe.grid.area:
+                    self.boundary = Boundary(recipe.grid.area, recipe.grid, grid, self.window)
             for name, spec in recipe.layers.items():
                 with attempt():
                     self.layers[name] = open_layer(name, spec, grid, recipe.deposits, (radii or {}).get(name))
@@ -133,14 +142,14 @@ class Job:
         """The layers and the study area. With an `area`, only tiles within its `reach` are computed."""
         district, mask = self.district, self.folder.scratch / "area"
         if district.boundary:
-            area = find_study_area(district.boundary, mask, self.workers)
+            area = find_study_area(district.boundary, mask, self.workers, district.window)
             return self.stored(area.tiles_within(reach(area))), area
         layers = self.stored(district.grid.tiles())
-        return layers, area_within_footprints(layers, district.grid, mask, self.workers)
+        return layers, area_within_footprints(layers, district.grid, mask, self.workers, district.window)
 
     def metrics(self, layers: list[Stored], notes: list[str]) -> dict[str, Any]:
         """The part of metrics.json that every command has."""
-        district, grid = self.district, self.district.grid
+        district, grid = self.district, self.district.shown
         libraries = "numpy", "numba", "dask", "rasterio", "shapely", "pyproj", "scikit-learn"
         versions = {"prospect": prospect.__version__, "python": platform.python_version()}
         versions |= {"gdal": rasterio.__gdal_version__} | {name: version(name) for name in libraries}

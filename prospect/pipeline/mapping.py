@@ -1,5 +1,6 @@
 """Prospectivity maps: trained here (`run`), or from a saved model (`predict`)."""
 
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -13,7 +14,13 @@ from prospect.model.stack import Stack
 from prospect.model.terms import widest_reach
 from prospect.model.trained import Model
 from prospect.model.training import gather, train
-from prospect.model.transfer import differences, require_same_layers, spelt_as_in
+from prospect.model.transfer import (
+    as_in_training,
+    differences,
+    ground_needed,
+    require_same_layers,
+    spelt_as_in,
+)
 from prospect.pipeline.district import District, Job, working_on, write_metrics
 from prospect.pipeline.result import Result
 from prospect.products.maps import Map, evidence_maps, result_maps, write_maps
@@ -83,7 +90,8 @@ def predict(
     """Map the recipe's ground with a saved model. Ranks are shares of this ground, not the training area."""
     trained, spec = load_model(model), read_recipe(recipe)
     require_same_layers(trained, {name: layer.kind for name, layer in spec.layers.items()}, str(recipe))
-    district = District(recipe, spec, {name: layer.radius for name, layer in trained.layers.items()})
+    radii = {name: layer.radius for name, layer in trained.layers.items()}
+    district = District(recipe, as_in_training(trained, spec), radii, partial(ground_needed, trained, spec))
     side = district.chunk_side(chunk)
     known = district.deposits(required=False) if spec.deposits else None
     district.files.append(str(Path(model).absolute()))
@@ -93,7 +101,7 @@ def predict(
         notes = differences(trained, layers, area, str(recipe))
         stack, scores = Stack(trained.terms, layers, area.grid, job.workers), job.folder.scratch / "scores"
         scored = score_area(trained, stack, layers, area, scores, job.workers, chunk=side, with_trust=True)
-        maps = result_maps(scored, district.title)
+        maps = [each.cropped(district.window) for each in result_maps(scored, district.title)]
         write_maps(maps, job.folder.draft, job.workers)
         metrics = job.metrics(layers, notes) | _summary(trained, scored)
         deposits = known.place((area.holds, OUTSIDE)) if known else None
@@ -147,7 +155,7 @@ def _present(
         write_geopackage(used, draft / "deposits_used.gpkg", "deposits")
     metrics["targets"] = targets.drop(columns="geometry").replace({np.nan: None}).to_dict("records")
     write_metrics(metrics, draft / "metrics.json")
-    evidence = [each for layer in layers for each in evidence_maps(layer, grid)]
+    evidence = [each.cropped(job.district.window) for layer in layers for each in evidence_maps(layer, grid)]
     job.workers.progress("Writing the report", 0, 1)
     present_run(Findings(metrics, {each.name: each for each in maps}, evidence, targets, used), draft)
     job.workers.progress("Writing the report", 1, 1)

@@ -1,7 +1,7 @@
 """The rasters that a run writes, and small pictures of them."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
@@ -41,6 +41,15 @@ class Map:
     grid: Grid
     windows: Sequence[Window]  # all else is nodata
     read: Callable[[Window], np.ndarray]
+
+    def cropped(self, box: Window) -> "Map":
+        parts = [part.shifted(-box.row, -box.col) for each in self.windows if (part := each.overlap(box))]
+        return replace(
+            self,
+            grid=self.grid.part(box),
+            windows=parts,
+            read=lambda window: self.read(window.shifted(box.row, box.col)),
+        )
 
     def picture(self, side: int) -> tuple[np.ndarray, Grid]:
         """Every n-th cell, at most `side` each way, and the grid that the picture covers."""

@@ -86,6 +86,8 @@ class CategoriesSpec(VectorKeys):
     """Polygons, or a class raster (a glob or a list is a mosaic)."""
     field: str | None = None
     """The column that names the unit, also in a raster's table. Without it, polygons are all one unit."""
+    complete: bool | None = None
+    """Whether ground between polygons is a gap and no unit. Default: if they fill 70% of their hull."""
     nodata: Fills | None = None
     """A class raster's codes that mean missing, besides the file's own. Default: found from the values."""
 

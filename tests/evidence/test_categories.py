@@ -8,6 +8,7 @@ import shapely
 from prospect.errors import InputError
 from prospect.evidence.categories import open_categories
 from prospect.gis.grid import Window
+from prospect.notes import noting
 from prospect.recipe.schema import CategoriesSpec
 from prospect.workers import Workers
 from tests.gis.making import GRID, VALUES, write_raster, write_vector
@@ -134,6 +135,41 @@ def test_an_attribute_table_names_the_units(tmp_path, form):
     assert units(path, field="era")[0, ::20].tolist() == ["old", "young", "old"]
     with pytest.raises(InputError, match="Did you mean 'Rock'"):
         units(path, field="rocks")
+
+
+@pytest.mark.parametrize("form", ["dbf", "xml"])
+def test_columns_that_follow_the_code_do_not_name_the_units(tmp_path, form):
+    decoys = {"Colour": ["#a00", "#0a0", "#00a"], "UNIT_ID": ["U3", "U1", "U2"], "Note": list("xyz")}
+    with noting([]) as notes:
+        found = units(tabled_raster(tmp_path, form, decoys | LEGEND))
+    assert found[0, ::20].tolist() == ["tuff", "till", "页岩"] and "by the column 'Rock'" in notes[0]
+
+
+def test_codes_as_text_and_numbers_as_names_are_read_from_a_table_in_capitals(tmp_path):
+    path = tabled_raster(tmp_path, "dbf", {"VALUE": ["3", "1", "2"], "STRATNO": [103.0, 101.0, None]})
+    (tmp_path / "a.tif.vat.dbf").rename(tmp_path / "A.TIF.VAT.DBF")
+    assert units(path, field="stratno")[0, ::20].tolist() == ["101", "2", "103"]
+    assert units(path, field="value")[0, ::20].tolist() == ["1", "2", "3"]
+
+
+def test_imagine_rows_are_not_codes_where_a_column_gives_them(tmp_path):
+    rasterio.shutil.copy(tabled_raster(tmp_path, "xml"), tmp_path / "b.img", driver="HFA")
+    assert units(str(tmp_path / "b.img"))[0, ::20].tolist() == ["tuff", "till", "页岩"]
+
+
+def test_names_in_another_encoding_stay_apart_until_it_is_given(tmp_path):
+    path = tabled_raster(tmp_path, "xml", LEGEND | {"Rock": ["页岩", "砂岩", "灰岩"]})
+    sidecar = tmp_path / "a.tif.aux.xml"
+    sidecar.write_bytes(sidecar.read_text(encoding="utf-8").encode("gbk"))
+    assert len(np.unique(units(path))) == 3
+    assert units(path, encoding="gbk")[0, ::20].tolist() == ["砂岩", "灰岩", "页岩"]
+
+
+def test_the_recipe_can_say_whether_polygons_are_a_whole_map(tmp_path):
+    for right, complete, between in ((25, False, "(outside)"), (45, True, "gap")):
+        path = write_vector(tmp_path / "a.gpkg", [box(0, 0, 40, 20), box(0, right, 40, 50)], unit=["a", "b"])
+        assert units(path, field="unit", complete=complete)[0, 22] == between
+        assert units(path, field="unit")[0, 22] != between
 
 
 def test_a_column_that_would_merge_units_is_used_only_when_asked_for(tmp_path):

@@ -10,6 +10,7 @@ import rasterio.shutil
 from affine import Affine
 from numpy.testing import assert_array_equal
 from rasterio.warp import Resampling, reproject
+from scipy import ndimage
 
 from prospect.errors import InputError
 from prospect.evidence.surface import Surface
@@ -191,13 +192,19 @@ def warped(path, fill, method, zoom, **profile):
 
 @pytest.mark.parametrize("declared", [False, True])
 @pytest.mark.parametrize(
-    ("fill", "method", "zoom"), [(-9999, "bilinear", 1), (-32768, "cubic", 2), (99999, "bilinear", 4)]
+    ("fill", "method", "zoom"), [(-9999, "bilinear", 1), (-32768, "cubic", 2), (-99999, "bilinear", 4)]
 )
 def test_a_fill_that_was_blended_into_its_neighbours_is_refused(tmp_path, fill, method, zoom, declared):
     path = warped(tmp_path / "a.tif", fill, method, zoom, nodata=fill if declared else None)
     with pytest.raises(InputError, match=rf"a\.tif seems to have been resampled with its fill of {fill}"):
         surface(path)
     assert surface(path, nodata=[])[0][20, 25] == pytest.approx(HILLS[20, 25], abs=20)
+
+
+def test_a_clean_collar_does_not_hide_a_blended_lake(tmp_path):
+    lake = ndimage.uniform_filter(np.where(np.hypot(ROWS - 20, COLS - 25) < 6, -9999, HILLS), 2)
+    with pytest.raises(InputError, match="seems to have been resampled"):
+        surface(write_raster(tmp_path / "a.tif", np.where(CORNERS, -9999, lake), nodata=-9999))
 
 
 def test_sharp_edges_and_deep_water_beside_a_fill_are_not_taken_for_blending(tmp_path):
@@ -221,6 +228,8 @@ def test_sharp_edges_and_deep_water_beside_a_fill_are_not_taken_for_blending(tmp
             ("mGal", "µm/s²", True),
             ("%", "g/t", True),
             ("um/s^2", "gu", False),
+            ("mS/m", "S/m", True),
+            ("m AHD", "ft", True),
         ],
         *[("m", "Meters", False), ("nT", "", False), ("m", "m AHD", False), ("ppm", "g/t", False)],
     ],
@@ -232,5 +241,5 @@ def test_tiles_in_different_units_are_refused(tmp_path, one, other, differ):
         )
         with rasterio.open(path, "r+") as file:
             file.set_band_unit(1, unit)
-    with pytest.raises(InputError, match=r"b\.tif is in .* but") if differ else nullcontext():
+    with pytest.raises(InputError, match=r"a\.tif is in .* but .*b\.tif is in") if differ else nullcontext():
         assert_array_equal(surface(str(tmp_path / "*.tif"))[0], HILLS)
