@@ -9,7 +9,7 @@ import os
 from collections.abc import Iterable
 from contextlib import suppress
 from itertools import count
-from pathlib import Path, PurePosixPath, PureWindowsPath
+from pathlib import Path, PureWindowsPath
 from typing import Any
 
 from prospect.errors import InputError
@@ -84,21 +84,29 @@ def _swap(folder: Path, moves: list[Move], records: Records) -> None:
 
 def _arrivals(folder: Path, protected: set[str]) -> tuple[dict[str, str], list[str]]:
     """The name that each drafted file takes, and notes on any that had to make way for an input."""
-    arriving, notes = {}, []
     drafted = (each for each in (folder / DRAFT).rglob("*") if each.is_file())
-    for file in sorted(drafted, key=lambda each: (each.name in _SUMMARIES, each)):
-        name = wanted = file.relative_to(folder / DRAFT).as_posix()
-        while _is_protected(folder / name, protected):
-            if "/" not in name:  # the report and the GIS project refer to these by name
-                raise InputError(
-                    f"{folder / name} is an input of this run and also one of its outputs. "
-                    "Move it out of the output folder, or choose another --out."
-                )
-            name = PurePosixPath(name).with_stem(f"{PurePosixPath(name).stem}_new").as_posix()
-        if name != wanted:
-            notes.append(f"{folder / wanted} is an input, so it stays; its new version is {name}.")
-        arriving[name] = f"{DRAFT}/{wanted}"
-    return arriving, notes
+    ordered = sorted(drafted, key=lambda each: (each.name in _SUMMARIES, each))
+    names = [file.relative_to(folder / DRAFT).as_posix() for file in ordered]
+    renamed, notes = dict[str, str](), []
+    for name in (name for name in names if _is_protected(folder / name, protected)):
+        if "/" not in name:  # the report and the GIS project refer to these by name
+            raise InputError(
+                f"{folder / name} is an input of this run and also one of its outputs. "
+                "Move it out of the output folder, or choose another --out."
+            )
+        if name not in renamed:
+            renamed |= _family_renamed(folder, name, names, protected)
+            notes.append(f"{folder / name} is an input, so it stays; its new version is {renamed[name]}.")
+    return {renamed.get(name, name): f"{DRAFT}/{name}" for name in names}, notes
+
+
+def _family_renamed(folder: Path, name: str, names: list[str], protected: set[str]) -> dict[str, str]:
+    """A style or sidecar goes with its file, or it would describe the input that stays."""
+    stem = fresh = name.partition(".")[0]
+    endings = [each.removeprefix(stem) for each in names if each.startswith(f"{stem}.")]
+    while any(_is_protected(folder / (fresh + ending), protected) for ending in endings):
+        fresh += "_new"
+    return {stem + ending: fresh + ending for ending in endings}
 
 
 def _departures(folder: Path, names: list[str], ours: Records, protected: set[str], kept: str) -> list[Move]:

@@ -135,6 +135,12 @@ def test_inputs_stay_where_the_recipe_expects_them(out):
         assert seen(out) == NEW | THEIRS | {"sub/a.tif": "old", "sub/a_new.tif": "new!", "gone.tif": "old"}
 
 
+def test_a_new_style_or_sidecar_follows_its_own_raster_and_not_the_input(out):
+    run(out, NEW | {"sub/a.qml": "new!", "sub/a.tif.aux.xml": "new!"}, inputs=[out / "sub" / "a.tif"])
+    beside = {name for name in seen(out) if name.startswith("sub/a")}
+    assert beside == {"sub/a.tif", "sub/a_new.tif", "sub/a_new.qml", "sub/a_new.tif.aux.xml"}
+
+
 def test_an_input_named_like_a_main_output_is_refused(out):
     with pytest.raises(InputError, match=r"map\.tif is an input"):
         run(out, NEW, inputs=[out / "map.tif"])
