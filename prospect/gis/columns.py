@@ -20,6 +20,11 @@ def clean_text(text: str) -> str:
     return unicodedata.normalize("NFC", text).replace("\u00a0", " ").replace("\0", "").strip()
 
 
+def clean_cell(cell: object) -> object:
+    """None for blank text. A number stays as it is."""
+    return clean_text(cell) or None if isinstance(cell, str) else cell
+
+
 def folded(name: object) -> str:
     return re.sub(r"[\s_]+", "", unicodedata.normalize("NFKC", str(name))).casefold()
 

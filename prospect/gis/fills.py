@@ -28,9 +28,11 @@ def is_blended(values: np.ndarray, holes: np.ndarray, fill: float) -> bool:
 
     They then lie far toward the fill, further than any ground away from it does.
     """
+    if fill > _HIGHEST_BLENDED:
+        return False
     extremes = np.fmin.reduce(values, axis=None), np.fmax.reduce(values, axis=None)
     near, far = sorted(abs(float(value) - fill) for value in extremes)
-    if not (fill <= _HIGHEST_BLENDED and near < (1 - _PULL) * far):
+    if not near < (1 - _PULL) * far:
         return False
     from scipy import ndimage
 

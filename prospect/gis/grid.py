@@ -38,6 +38,13 @@ class Window(NamedTuple):
     def shape(self) -> tuple[int, int]:
         return self.height, self.width
 
+    @classmethod
+    def around(cls, rows: np.ndarray, cols: np.ndarray) -> Window:
+        """The cells that hold these positions. One a hair past a cell's edge adds none."""
+        places = np.round([rows, cols], 3)
+        corner, end = np.floor(places.min(axis=1)), np.ceil(places.max(axis=1))
+        return cls(*map(int, corner), *map(int, end - corner))
+
     def padded(self, cells: int) -> Window:
         return Window(self.row - cells, self.col - cells, self.height + 2 * cells, self.width + 2 * cells)
 
@@ -122,6 +129,17 @@ class Grid:
         """Coordinates of another CRS in this grid's, on its side of the antimeridian."""
         x, y = reproject(x, y, crs, self.crs)
         return (near_longitude(x, self.centre[0]) if self.crs.is_geographic else x), y
+
+    def holds(self, x: ArrayLike, y: ArrayLike, crs: CRS) -> np.ndarray:
+        """Which of these places lie on the grid."""
+        with np.errstate(invalid="ignore"):
+            rows, cols = self.rowcol(*self.receive(x, y, crs))
+        return (rows >= 0) & (rows <= self.height) & (cols >= 0) & (cols <= self.width)
+
+    def spread(self, count: int) -> Coordinates:
+        """`count` by `count` points, evenly from edge to edge."""
+        along = np.linspace(0, 1, count)
+        return self.xy(along[:, None] * self.height, along * self.width)
 
     def outline(self, crs: CRS | None = None) -> Coordinates:
         """Points around the grid's edge, in `crs` or its own."""

@@ -9,7 +9,7 @@ import rasterio.shutil
 from rasterio.io import MemoryFile
 
 from prospect.errors import InputError
-from prospect.gis.columns import clean_text, find_column, folded
+from prospect.gis.columns import clean_cell, find_column, folded
 from prospect.gis.datasets import opened
 from prospect.gis.paths import is_local
 from prospect.gis.vector_file import companion_files, read_attributes
@@ -70,7 +70,7 @@ def _likeliest(table: pd.DataFrame, marked: list[str | None], path: str) -> Name
 
 
 def _named(column: pd.Series) -> Names:
-    cells = column.map(lambda cell: clean_text(cell) or None if isinstance(cell, str) else cell).dropna()
+    cells = column.map(clean_cell).dropna()
     return dict(zip(cells.index.astype(float), cells, strict=True))
 
 

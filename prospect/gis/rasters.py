@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -21,12 +20,6 @@ from prospect.gis.overlap import explain_miss
 from prospect.gis.paths import expand
 from prospect.gis.raster_file import Band, RasterFile, open_file
 from prospect.gis.sheets import Request, Sheet, place_on
-
-
-def _holds(outer: Grid, inner: Grid) -> bool:
-    with np.errstate(invalid="ignore"):
-        rows, cols = outer.rowcol(*outer.receive(*inner.outline(), inner.crs))
-    return bool(((rows >= 0) & (rows <= outer.height) & (cols >= 0) & (cols <= outer.width)).all())
 
 
 def _beside(file: RasterFile, first: Grid) -> RasterFile:
@@ -66,22 +59,20 @@ class Raster:
         if len(self.sheets) == 1:
             return base
         edges = [base.rowcol(*base.receive(*file.grid.outline(), file.grid.crs)) for file in self.files]
-        rows, cols = np.concatenate(edges, axis=1).round(3)
-        top, left = math.floor(rows.min()), math.floor(cols.min())
-        return base.part(Window(top, left, math.ceil(rows.max()) - top, math.ceil(cols.max()) - left))
+        return base.part(Window.around(*np.concatenate(edges, axis=1)))
 
     def coverage(self, grid: Grid) -> float:
         """The share of the grid that lies within the files' extents, from metadata alone."""
         # A world raster's own outline may lie off the Earth, so the grid's is tried first.
-        if any(_holds(file.grid, grid) for file in self.files):
+        if any(file.grid.holds(*grid.outline(), grid.crs).all() for file in self.files):
             return 1.0
         parts = [onto_grid(np.array([file.grid.polygon()]), file.grid.crs, grid)[0] for file in self.files]
         return shapely.union_all(parts).intersection(grid.polygon()).area / grid.polygon().area
 
     def require_overlap(self, grid: Grid) -> None:
         if self.coverage(grid) == 0:
-            own, along = self.files[0].grid, np.linspace(0, 1, 30)
-            points = np.reshape(own.xy(along[:, None] * own.height, along * own.width), (2, -1)).T
+            own = self.files[0].grid
+            points = np.reshape(own.spread(30), (2, -1)).T
             raise InputError(explain_miss(self.name, own.bounds, own.crs, points, grid))
         for sheet in self.sheets:
             path, crs = sheet.placed[0][1].path, sheet.grid.crs

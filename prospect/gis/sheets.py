@@ -98,8 +98,7 @@ class Sheet:
 
     def is_torn_by(self, grid: Grid) -> bool:
         """Whether neighbours on the grid lie far apart here, as they do across a pole or a map's edge."""
-        along = np.linspace(0, 1, 65)
-        rows, cols = self._positions(grid, *grid.xy(along[:, None] * grid.height, along * grid.width))
+        rows, cols = self._positions(grid, *grid.spread(65))
         with np.errstate(invalid="ignore"):
             steps = [np.abs(np.diff(rows + 1j * cols, axis=axis)) for axis in (0, 1)]
         known = [each[np.isfinite(each)] for each in steps]

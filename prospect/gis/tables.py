@@ -57,9 +57,8 @@ def read_table(
     start = _header_row(head, expected)
     header, below = head[start], [(number, row) for number, row in head.items() if number > start]
     axes = set(map(folded, expected or [name for pair in coordinate_pairs(header) for name in pair[:2]]))
-    shapes = {
-        place for _, row in below for place, cell in enumerate(row) if cell.endswith(")")
-    }  # as WKT does
+    # WKT ends with a bracket.
+    shapes = {place for _, row in below for place, cell in enumerate(row) if cell.endswith(")")}
     places = [
         at
         for at, name in enumerate(header)

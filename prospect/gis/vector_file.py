@@ -14,7 +14,7 @@ import numpy as np
 from pyproj import CRS
 
 from prospect.errors import InputError
-from prospect.gis.columns import clean_text
+from prospect.gis.columns import clean_cell
 from prospect.gis.paths import REMOTE_SETTINGS, is_local, require_unpacked_size, suffix, without_query
 from prospect.gis.tables import choose_layer
 from prospect.gis.truncation import cut_short
@@ -107,9 +107,7 @@ def _read(path: str, source: str, encoding: str | None, **choice: object) -> Geo
     import pyogrio
 
     try:
-        with warnings.catch_warnings(
-            action="ignore"
-        ):  # about measures and winding order, which do not matter
+        with warnings.catch_warnings(action="ignore"):  # about measures and winding order
             return pyogrio.read_dataframe(
                 source,
                 encoding=encoding and codecs.lookup(encoding).name,  # GDAL knows fewer spellings
@@ -142,9 +140,7 @@ def read_layer(
     frame = _read(path, layers[name], encoding, layer=name, columns=None if attributes else [])
     _require_whole(path, len(frame))
     for column in frame.select_dtypes(["object", "string"]):
-        frame[column] = frame[column].map(
-            lambda cell: clean_text(cell) or None if isinstance(cell, str) else cell
-        )
+        frame[column] = frame[column].map(clean_cell)
     if suffix(layers[name]) not in (".gpkg", ".gdb"):  # only these show their own numbers in a GIS
         frame.index = np.arange(1, len(frame) + 1)
     return frame.drop(columns=frame.geometry.name).rename_axis(None), frame.geometry.to_numpy(), frame.crs

@@ -48,7 +48,7 @@ class Stack:
 
     def has_evidence(self, rows: np.ndarray, cols: np.ndarray) -> np.ndarray:
         """Which cells have a value in any feature that is in use."""
-        return np.any(list(self.known_by_layer(self.at(rows, cols)).values()), axis=0)
+        return ~np.isnan(self.at(rows, cols)[self.own_columns()]).all(axis=0)
 
     def own_columns(self, layer: str | None = None) -> list[int]:
         """One column for each feature, of one layer or of all, that is NaN just where the feature is."""

@@ -73,9 +73,8 @@ def _lazy(read: Callable[[Window], np.ndarray], bands: int, grid: Grid, side: in
     # One node holds the reader, so it travels once; a random name saves hashing all its geometry.
     reader = dask.delayed(partial(read), pure=False, traverse=False)
     cube = dask.array.map_blocks(_block, reader, chunks=chunks, meta=np.empty((0, 0, 0), np.float32))
-    box = GeoBox(
-        grid.shape, grid.transform, grid.crs.to_wkt() if grid.crs.geodetic_crs else None
-    )  # or a mine grid
+    crs = grid.crs.to_wkt() if grid.crs.geodetic_crs else None  # a mine grid gets none
+    box = GeoBox(grid.shape, grid.transform, crs)
     return [wrap_xr(band, box, dims=("y", "x")) for band in cube]
 
 
